@@ -20,7 +20,7 @@ load_package()
 
 if __name__ == "__main__":
     try:
-        importlib.import_module("gradmend.commands").main()
+        importlib.import_module("gradmend.frontends.commands").main()
     except ModuleNotFoundError as error:
         print(f"gradmend: {error}: `pip install .` here installs what it needs", file=sys.stderr)
         sys.exit(2)

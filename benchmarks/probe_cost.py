@@ -16,7 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gradmend.sources.project import Project
+from gradmend.files.project import Project
 from gradmend.verify.real import RealProgram
 
 STEPS = 50

@@ -1,6 +1,6 @@
 """`python -m gradmend`."""
 
-from .commands import main
+from .frontends.commands import main
 
 if __name__ == "__main__":
     main()

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from .findings import SetupError
-from .job import Job
-from .pipeline.options import Options
+from .core.findings import SetupError
+from .engine.options import Options
+from .frontends.job import Job
 from .report.outcome import Action
 from .report.patch import patch_of
 from .report.results import Finding, Result, result_of

@@ -8,9 +8,9 @@ import os
 import libcst
 from libcst.codemod import CodemodCommand, CodemodContext
 
-from .findings import SetupError
-from .job import Job
-from .pipeline.options import Options
+from .core.findings import SetupError
+from .engine.options import Options
+from .frontends.job import Job
 from .report import wording
 
 __all__ = ["FixCommand"]

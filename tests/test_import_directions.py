@@ -9,17 +9,19 @@ from harness import ROOT, run_gradmend
 from programs import LEAKY
 
 PACKAGE = ROOT / "codemods"
-# Each part, and the others that it may import. Any may import `faults` and `findings`.
+# Each part, and the others that it may import. Any may import `core`.
 MAY_IMPORT = {
-    "sources": set(),
-    "graph": set(),
-    "analysis": {"graph", "sources"},
-    "rewrites": {"sources"},
-    "rules": {"sources"},
-    "repairs": {"rewrites", "rules", "sources"},
-    "verify": {"graph", "runtime", "sources"},
-    "report": {"sources"},
-    "pipeline": {"analysis", "repairs", "rules", "sources", "verify"},
+    "core": set(),
+    "files": set(),
+    "detect": set(),
+    "static": {"detect", "files"},
+    "live": {"detect", "runtime"},
+    "rewrites": {"files"},
+    "rules": {"files"},
+    "repairs": {"rewrites", "rules", "files"},
+    "verify": {"detect", "files", "live", "runtime"},
+    "report": {"files"},
+    "engine": {"files", "repairs", "rules", "static", "verify"},
 }
 
 
@@ -40,7 +42,7 @@ def imports_of(part):
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_a_part_imports_only_those_below_it(part):
-    allowed = {part, "faults", "findings", "__version__", *MAY_IMPORT[part]}
+    allowed = {part, "core", "__version__", *MAY_IMPORT[part]}
     own = {name: path for name, path in imports_of(part).items() if name.startswith("gradmend.")}
     assert {name: path for name, path in own.items() if name.split(".")[1] not in allowed} == {}
 

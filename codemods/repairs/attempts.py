@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 
-from ..faults import DRIVER, Place, Span
-from ..findings import Repair
+from ..core.faults import DRIVER, Place, Span
+from ..core.findings import Repair
+from ..files.project import Project
 from ..rewrites.document import CannotRewrite, Document, document_of
-from ..sources.project import Project
 
 
 def attempt(build: Callable[..., Repair], *args: object) -> Iterator[Repair]:

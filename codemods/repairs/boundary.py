@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..faults import DRIVER, Fault, Place
-from ..findings import Edit, Repair
+from ..core.faults import DRIVER, Fault, Place
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites import dataflow
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.statements import delete, insert_after, insert_before, unindented
 from ..rules.rule import listed
-from ..sources.project import Project
 from . import detach, emptying
 from .attempts import attempt, document_at, statement_in_frame
 from .grad_mode import without_autograd

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..faults import Fault
-from ..findings import Repair
+from ..core.faults import Fault
+from ..core.findings import Repair
+from ..files.project import Project
 from ..rewrites.statements import insert_before
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import attempt, document_at
 from .holders import detaching
 

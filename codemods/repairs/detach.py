@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..faults import Cut, Fault
-from ..findings import Edit, Repair
+from ..core.faults import Cut, Fault
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites.dataflow import path_of, writes
 from ..rewrites.document import CannotRewrite
 from ..rewrites.expressions import rewrite
 from ..rewrites.transformers import Change, call_function, call_methods
 from ..rules.rule import listed
 from ..rules.story import quote
-from ..sources.project import Project
 from .attempts import attempt, document_at
 
 _OF_TENSORS = frozenset("item data detach cpu numpy mean sum tolist".split())

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from ..faults import Fault, Span
-from ..findings import Edit, Repair
+from ..core.faults import Fault, Span
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites.dataflow import binds, mutates, overlap, path_of, reads, writes
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.statements import insert_after
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import document_at
 
 

@@ -6,8 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ..faults import Fault
-from ..findings import Edit, Repair
+from ..core.faults import Fault
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites.dataflow import path_of, reads, variable_of
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.statements import (
@@ -20,7 +21,6 @@ from ..rewrites.statements import (
     unwrap,
 )
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import attempt, document_at
 from .reconnect import without_revivals
 

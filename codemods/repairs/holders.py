@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from ..faults import Holder
+from ..core.faults import Holder
 from ..rewrites.document import CannotRewrite, Document
 
 _DETACHES = re.compile(r"detach|repackage")

@@ -6,14 +6,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ..faults import Fault
-from ..findings import Edit, Repair
+from ..core.faults import Fault
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites import dataflow
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.expressions import rewrite, rewritten
 from ..rewrites.statements import delete, indentation_step, insert_after, unindented
 from ..rewrites.transformers import Change, replace_with
-from ..sources.project import Project
 from .attempts import attempt, document_at
 from .noise import noise_in
 

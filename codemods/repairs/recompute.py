@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..faults import Fault, Place, shared_depth
-from ..findings import Edit, Repair
+from ..core.faults import Fault, Place, shared_depth
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites import dataflow
 from ..rewrites.dataflow import overlap, reads, writes
 from ..rewrites.document import CannotRewrite, Document
@@ -14,7 +15,6 @@ from ..rewrites.expressions import rewrite, rewritten
 from ..rewrites.statements import delete, insert_before, trailing_comment, unindented
 from ..rewrites.transformers import Change, call_methods, replace_with
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import attempt, document_at, in_frame
 from .noise import noise_in
 from .relocation import Relocation, units_of

@@ -6,8 +6,9 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..faults import Fault, Severance
-from ..findings import Edit, Repair
+from ..core.faults import Fault, Severance
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites import transformers
 from ..rewrites.dataflow import binds
 from ..rewrites.document import CannotRewrite, Document
@@ -15,7 +16,6 @@ from ..rewrites.expressions import rewrite, rewritten
 from ..rewrites.statements import delete
 from ..rewrites.transformers import Change
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import attempt, document_at
 from .uncut import uncut
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..faults import Fault, Span
-from ..findings import Repair
+from ..core.faults import Fault, Span
+from ..core.findings import Repair
+from ..files.project import Project
 from ..rewrites.expressions import rewrite
 from ..rewrites.transformers import drop_flag, set_flag
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import attempt, document_at
 
 

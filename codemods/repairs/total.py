@@ -6,14 +6,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ..faults import Fault, shared_depth
-from ..findings import Edit, Repair
+from ..core.faults import Fault, shared_depth
+from ..core.findings import Edit, Repair
+from ..files.project import Project
 from ..rewrites import dataflow
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.expressions import rewrite, rewritten
 from ..rewrites.statements import delete, insert_after, insert_before, trailing_comment
 from ..rewrites.transformers import replace_with
-from ..sources.project import Project
 from .attempts import attempt, document_at, in_frame, statement_in_frame
 
 _TOTAL_WORD = re.compile(r"^(total|running|epoch|sum|cum\w*?|acc\w*?)_|_(total|sum|epoch|running)$")

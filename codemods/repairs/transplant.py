@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..faults import Fault, Place, shared_depth
-from ..findings import Repair
+from ..core.faults import Fault, Place, shared_depth
+from ..core.findings import Repair
+from ..files.project import Project
 from ..rewrites.dataflow import binds, is_attribute, reads, variable_of
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.expressions import rewritten
 from ..rewrites.statements import insert_before, unindented
 from ..rules.rule import listed
-from ..sources.project import Project
 from .attempts import attempt, document_at, in_frame
 from .noise import noise_in
 from .recompute import BATCH_NORM, input_changes, reason

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..faults import Fault, Place
-from ..findings import Repair
+from ..core.faults import Fault, Place
+from ..core.findings import Repair
+from ..files.project import Project
 from ..rewrites.dataflow import binds, path_of
 from ..rewrites.document import CannotRewrite, Document
 from ..rewrites.statements import unwrap
-from ..sources.project import Project
 from .attempts import attempt, document_at
 from .noise import noise_in
 from .recompute import reason

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..findings import Edit
+from ..core.findings import Edit
 from .outcome import Outcome
 
 

@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ..faults import DRIVER, Span
-from ..findings import Finding, Report
-from ..sources.paths import is_within
-from ..sources.project import Project
+from ..core.faults import DRIVER, Span
+from ..core.findings import Finding, Report
+from ..files.paths import is_within
+from ..files.project import Project
 
 Action = Literal["check", "diff", "fix"]
 

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..sources.paths import is_within
+from ..files.paths import is_within
 from .outcome import Outcome
 
 _NEEDS_QUOTES = re.compile(rb'[\x00-\x1f"\\]')

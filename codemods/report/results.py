@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .. import findings
+from ..core import findings
 from .outcome import Outcome, in_a_file
 
 JSON_VERSION = 1

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
-from ..findings import Finding, Note
+from ..core.findings import Finding, Note
 from . import wording
 from .hunks import Hunk, Line, hunks
 from .outcome import Outcome, Region, in_a_file

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..findings import Evidence, Finding
+from ..core.findings import Evidence, Finding
 from .outcome import Outcome
 
 # Control characters and direction overrides would let a scanned file drive the terminal.

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
-from ..faults import Span
-from ..sources.source import Source
+from ..core.faults import Span
+from ..files.source import Source
 
 Extent = tuple[int, int]
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Module

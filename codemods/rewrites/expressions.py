@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from ..findings import Edit
+from ..core.findings import Edit
 from .document import CannotRewrite, Document, Extent
 from .transformers import Change, enclosed
 

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterable
 
-from ..findings import Edit
+from ..core.findings import Edit
 from .document import CannotRewrite, Document
 
 _COMPOUND = re.compile(r"(for|if|with|while|def|@)\b|@")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..faults import Fault
+from ..core.faults import Fault
 from . import (
     cached_graph,
     carried_state,

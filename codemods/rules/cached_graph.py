@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..faults import Fault
+from ..core.faults import Fault
 from .rule import Rule
 
 

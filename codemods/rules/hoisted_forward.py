@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..faults import UNREGISTERED, Fault
+from ..core.faults import UNREGISTERED, Fault
 from .rule import Rule, listed
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 
-from ..faults import Fault
-from ..findings import Repair
-from ..sources.project import Project
+from ..core.faults import Fault
+from ..core.findings import Repair
+from ..files.project import Project
 
 Proposer = Callable[[Project, Fault], Iterator[Repair]]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..faults import DRIVER, Fault, Span
-from ..findings import Finding, Note
-from ..sources.project import Project
+from ..core.faults import DRIVER, Fault, Span
+from ..core.findings import Finding, Note
+from ..files.project import Project
 from .rule import Rule, listed
 
 _LONGEST_QUOTE = 48

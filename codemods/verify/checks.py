@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ..faults import DRIVER, Span
-from ..findings import Evidence, Method, Verdict
+from ..core.faults import DRIVER, Span, overlaps
+from ..core.findings import Evidence, Method, Verdict
+from ..files.shifts import inverse, shift_span
 from ..runtime.observations import Observations, Site
-from ..sources.shifts import inverse, shift_span
-from .history import CONFLICTS, History, overlaps
+from .history import CONFLICTS, History
 from .trial import Trial
 
 _TROUBLES = {

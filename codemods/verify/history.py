@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import bisect
 
-from ..faults import Span
-from ..runtime.observations import Observations, Site, StepSeen
+from ..core.faults import Span, overlaps
+from ..runtime.observations import Observations, StepSeen
 
 CONFLICTS = ("freed", "outdated", "stale")
-
-
-def overlaps(site: Site, span: Span) -> bool:
-    other = Span(*site)
-    return other.path == span.path and other[1:3] < span[3:5] and span[1:3] < other[3:5]
 
 
 class History:

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..faults import DRIVER, Span
-from ..findings import Edit
+from ..core.faults import DRIVER, Span, overlaps
+from ..core.findings import Edit
+from ..files.project import Project
+from ..files.shifts import inverse, shift_span
 from ..runtime.rehearsal.instrument import header_end
-from ..sources.project import Project
-from ..sources.shifts import inverse, shift_span
-from .history import overlaps
 
 Role = Literal["statement", "call", "test", "loop"]
 _EXITS = (ast.Raise, ast.Return, ast.Break, ast.Continue)

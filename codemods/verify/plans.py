@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..faults import Fault, Place, Span, Staging
+from ..core.faults import Fault, Place, Span, Staging
+from ..files.project import Project
 from ..runtime.rehearsal.messages import Outcome, Plan
-from ..sources.project import Project
 from .outline import Crossing, Role, ways_to
 
 TURNS = 4

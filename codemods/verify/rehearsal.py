@@ -8,13 +8,12 @@ import os
 from collections import OrderedDict
 from dataclasses import replace
 
-from ..faults import Span, Staging
-from ..findings import Evidence, SetupError, Verdict
+from ..core.faults import Span, Staging, overlaps
+from ..core.findings import Evidence, SetupError, Verdict
+from ..files.errors import SourceError
+from ..files.project import Project
 from ..runtime.rehearsal.messages import Found, Outcome, Plan
-from ..sources.errors import SourceError
-from ..sources.project import Project
 from .checks import judge, shows_fault, where
-from .history import overlaps
 from .outline import Crossing, ways_to
 from .plans import Choices, attempts, write_plan
 from .trial import Trial

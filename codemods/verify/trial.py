@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from ..faults import Fault
-from ..findings import Edit, Effect, Evidence
-from ..sources.project import Project
+from ..core.faults import Fault
+from ..core.findings import Edit, Effect, Evidence
+from ..files.project import Project
 
 
 class Trial(NamedTuple):

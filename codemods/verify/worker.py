@@ -18,7 +18,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ..findings import SetupError
+from ..core.findings import SetupError
 from ..runtime.rehearsal.messages import Found, Outcome, Plan
 
 _LAUNCHER = Path(__file__).parent.parent / "runtime" / "rehearsal" / "launch.py"

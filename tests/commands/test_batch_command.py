@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from gradmend.batch.targets import gather
+from gradmend.frontends.batch.targets import gather
 from harness import (
     COMMAND,
     PATIENCE,

@@ -1,11 +1,11 @@
 """The filter that spares most files the analysis changes no finding."""
 
 from golden_cases import CASES, lay_out
-from gradmend.analysis.triage import is_worth_running
-from gradmend.pipeline import survey
-from gradmend.pipeline.examine import wanted
-from gradmend.pipeline.options import Options
-from gradmend.sources.project import Project
+from gradmend.engine import survey
+from gradmend.engine.examine import wanted
+from gradmend.engine.options import Options
+from gradmend.files.project import Project
+from gradmend.static.search.triage import is_worth_running
 
 
 def skips_a_file(case):

@@ -4,9 +4,9 @@ import inspect
 
 import pytest
 import torch
-from gradmend.analysis.library import networks
-from gradmend.analysis.values import Instance
-from gradmend.graph.trace import Weights
+from gradmend.detect.trace import Weights
+from gradmend.static.libraries import networks
+from gradmend.static.values import Instance
 from torch import nn
 
 pytestmark = [pytest.mark.xdist_group("torch"), pytest.mark.filterwarnings("ignore")]

@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-from gradmend.analysis.library import operations
-from gradmend.analysis.library.operations import OPERATIONS
+from gradmend.static.libraries import operations
+from gradmend.static.libraries.operations import OPERATIONS
 
 # The arguments of each operation that takes more than the 3 by 3 tensor `x`. `c` is a constant.
 ARGUMENTS = {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import gradmend
 import pytest
-from gradmend.findings import SetupError
+from gradmend.core.findings import SetupError
 from gradmend.verify.rehearsal import Rehearser
 from trials import Program
 

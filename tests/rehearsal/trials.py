@@ -3,9 +3,9 @@
 import ast
 from textwrap import dedent
 
-from gradmend.faults import DRIVER, Fault, Place, Span, Staging
-from gradmend.findings import Edit
-from gradmend.sources.project import Project
+from gradmend.core.faults import DRIVER, Fault, Place, Span, Staging
+from gradmend.core.findings import Edit
+from gradmend.files.project import Project
 from gradmend.verify.trial import Trial
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gradmend.faults import Fault, Place, Span
-from gradmend.findings import Edit, Evidence, Finding, Note, Repair, Report
+from gradmend.core.faults import Fault, Place, Span
+from gradmend.core.findings import Edit, Evidence, Finding, Note, Repair, Report
+from gradmend.files.project import Project
 from gradmend.report.outcome import Outcome
-from gradmend.sources.project import Project
 from harness import write_files
 
 SCRIPT = """\

@@ -3,7 +3,7 @@
 import json
 from types import SimpleNamespace
 
-from gradmend.findings import Evidence, Notice, Problem
+from gradmend.core.findings import Evidence, Notice, Problem
 from gradmend.report.github import workflow_commands
 from gradmend.report.results import as_json, result_of
 from gradmend.report.sarif import as_sarif

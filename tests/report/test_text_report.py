@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from gradmend.faults import DRIVER, Span
-from gradmend.findings import Evidence, Note
+from gradmend.core.faults import DRIVER, Span
+from gradmend.core.findings import Evidence, Note
 from gradmend.report import wording
 from gradmend.report.text import finding_text, patch_text
 from outcomes import SCRIPT, outcome_in

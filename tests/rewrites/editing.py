@@ -2,8 +2,8 @@
 
 import ast
 
+from gradmend.files.source import Source
 from gradmend.rewrites.document import Document
-from gradmend.sources.source import Source
 
 
 class Text:

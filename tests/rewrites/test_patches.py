@@ -3,9 +3,9 @@
 from random import Random
 
 import pytest
-from gradmend.findings import Edit
-from gradmend.pipeline.patches import collide, composed, merged
-from gradmend.sources.project import Project
+from gradmend.core.findings import Edit
+from gradmend.engine.patches import collide, composed, merged
+from gradmend.files.project import Project
 
 
 def edit(start, end, text="x", path="a.py"):

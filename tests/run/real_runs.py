@@ -5,10 +5,10 @@ import shlex
 import sys
 import textwrap
 
-from gradmend.findings import Edit
+from gradmend.core.findings import Edit
+from gradmend.files.project import Project
 from gradmend.rules import rule_for
 from gradmend.rules.story import quote
-from gradmend.sources.project import Project
 from gradmend.verify.real import RealProgram
 from harness import write_files
 

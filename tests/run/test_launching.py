@@ -6,8 +6,8 @@ import subprocess
 import time
 
 import pytest
-from gradmend.findings import SetupError
-from gradmend.sources.project import Project
+from gradmend.core.findings import SetupError
+from gradmend.files.project import Project
 from gradmend.verify.real import RealProgram
 from harness import COMMAND, PATIENCE, environment
 from real_runs import PYTHON, write_project

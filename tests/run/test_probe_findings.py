@@ -2,7 +2,7 @@
 
 import subprocess
 
-from gradmend.faults import Holder
+from gradmend.core.faults import Holder
 from real_runs import INTERPRETER, write_project
 
 FAULTY = """

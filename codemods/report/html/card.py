@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from xml.etree.ElementTree import Element
 
-from ...findings import Finding, Note, Repair
+from ...core.findings import Finding, Note, Repair
 from .. import wording
 from ..hunks import Hunk, Line, hunks
 from ..outcome import Outcome, in_a_file

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from ...faults import Fault, Place, Span
-from ...findings import Effect
+from ...core.faults import Fault, Place, Span
+from ...core.findings import Effect
 
 # What an event does to the graph that the picture follows.
 Change = Literal[

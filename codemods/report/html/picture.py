@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from ...faults import Span
-from ...findings import Finding, Repair
+from ...core.faults import Span
+from ...core.findings import Finding, Repair
 from .. import wording
 from ..outcome import Outcome, in_a_file
 from .life import FIRST, SECOND, SETUP, Event, Mend, in_a_loop, life_after, life_before

@@ -7,7 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
-from ...findings import SetupError
+from ...core.findings import SetupError
 from ...runtime.probe.records import FOLDER_VARIABLE
 
 _STARTUP = Path(__file__).parent.parent.parent / "runtime" / "probe" / "startup"

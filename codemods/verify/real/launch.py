@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ...findings import SetupError
+from ...core.findings import SetupError
 from ...runtime.probe.records import ORDERS, PRESENCE, RECORDING, STOP, Orders, Recording
 from .command import Command
 

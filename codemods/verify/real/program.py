@@ -7,10 +7,10 @@ import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
-from ...faults import Fault
-from ...findings import Evidence, Notice, SetupError
+from ...core.faults import Fault
+from ...core.findings import Evidence, Notice, SetupError
+from ...files.project import Project
 from ...runtime.probe.records import Orders
-from ...sources.project import Project
 from ..trial import Trial
 from .command import Command
 from .launch import launch

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 
-from ...faults import Span
+from ...core.faults import Span
+from ...live.lifetimes import piles
+from ...live.reading import Sighting, read_faults
+from ...live.tracing import Traced
 from ...runtime.observations import Observations
 from .launch import Ended
-from .lifetimes import piles
-from .reading import Sighting, read_faults
-from .tracing import Traced
 
 
 class Run:

@@ -7,16 +7,16 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from ...faults import Span
-from ...findings import Evidence, Verdict
-from ...graph.trace import Step
+from ...core.faults import Span
+from ...core.findings import Evidence, Verdict
+from ...detect.trace import Step
+from ...files.shifts import inverse, shift_span
+from ...live.tracing import Traced
 from ...runtime.observations import Observations
-from ...sources.shifts import inverse, shift_span
 from ..checks import judge, shows_fault, where
 from ..history import History
 from ..trial import Trial
 from .run import Run, observations
-from .tracing import Traced
 
 _TOLERANCE = 1e-6  # between two runs of one text; well within what the checks allow
 

@@ -1,0 +1,189 @@
+"""A backward that meets a spent graph: by which route the graph came back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..core.faults import Route, shared_depth
+from .constants import Constant, constants
+from .cuts import needed
+from .replay import Pass, Replay, Spending
+from .trace import Node
+from .walks import ancestors, is_linear, leading_to, parting_loop
+
+_PRIORITY: tuple[Route, ...] = ("summed", "carried", "reused", "shared")
+
+
+@dataclass(eq=False)
+class Conflict:
+    current: Pass
+    route: Route
+    loop: int | None  # its level in the backward's stack
+    spent: dict[Node, Spending]  # the spent nodes that come back by this route
+    old: set[Node]  # those, and all that was made from them before they were spent
+    reentries: list[Node]  # the later nodes that take an old one
+    barred: set[Node]  # old nodes that no learner is meant to be reached through
+    constants: list[Constant] = field(default_factory=list)
+
+    @property
+    def rank(self) -> int:
+        return _PRIORITY.index(self.route)
+
+
+def find_conflicts(replay: Replay) -> list[Conflict]:
+    conflicts: list[Conflict] = []
+    for current in replay.passes:
+        if conflict := _conflict(replay, current):
+            _join_ring(conflict, conflicts)
+            if conflict.route != "shared" or not _may_be_separate(replay, conflict):
+                conflicts.append(conflict)
+    return conflicts
+
+
+def _join_ring(conflict: Conflict, earlier: list[Conflict]) -> None:
+    """What an earlier backward should not have reached in a past turn, this one need not either.
+
+    Networks that feed each other form a ring, and a value within it is carried state too.
+    """
+    for other in earlier:
+        inherited = other.barred & conflict.old
+        conflict.barred |= inherited
+        if inherited and (conflict.route, other.route) == ("shared", "carried"):
+            stack, theirs = conflict.current.event.place.stack, other.current.event.place.stack
+            same_loop = other.loop is not None and shared_depth(stack, theirs) > other.loop
+            if same_loop and needed(conflict.current, conflict.barred).isdisjoint(conflict.spent):
+                conflict.route, conflict.loop = "carried", other.loop
+
+
+def _conflict(replay: Replay, current: Pass) -> Conflict | None:
+    spent = {n: s for n, s in current.spent.items() if s.raises or _matters(replay, current, n)}
+    if not spent:
+        return None
+    # What they were made from is out of date too, whether or not torch would notice.
+    behind_them = ancestors(spent, lambda node: node.sure)
+    spent.update((node, current.spent[node]) for node in behind_them if node in current.spent)
+    spent_at: dict[Node, int] = {}
+    for node in current.sure:
+        times = [spent_at[parent] for parent in node.parents if parent in spent_at]
+        if node in spent:
+            times.append(spent[node].last.time)
+        if times:
+            spent_at[node] = max(times)
+    old = {node for node, time in spent_at.items() if node.time < time}
+    crossings: dict[tuple[Route, int | None], list[tuple[Node, Node]]] = {}
+    for node in current.sure:
+        entering = [p for p in node.parents if p in old] if node not in old else []
+        if node in old and node in current.event.roots:
+            entering = [node]
+        for value in entering:
+            crossings.setdefault(_route(replay, current, value, node), []).append((value, node))
+    route, loop = min(crossings, key=lambda key: _PRIORITY.index(key[0]))
+    chosen = [pair for key, pairs in crossings.items() if key[0] == route for pair in pairs]
+    behind = set(ancestors((value for value, _ in chosen), lambda node: node.sure))
+    past_turns = [
+        v for key, pairs in crossings.items() if key[0] in _PRIORITY[:2] for v, _ in pairs
+    ]
+    conflict = Conflict(
+        current,
+        route,
+        loop,
+        {node: spending for node, spending in spent.items() if node in behind},
+        old & behind,
+        [node for _, node in chosen],
+        barred=set(past_turns),
+    )
+    if route in ("reused", "shared"):
+        conflict.constants = _constants(replay, conflict)
+    return conflict
+
+
+def _may_be_separate(replay: Replay, conflict: Conflict) -> bool:
+    """Two results of one unseen call may have no graph in common."""
+    current = conflict.current
+
+    def is_shared(node: Node) -> bool:
+        return node.sure and (node.name != "part" or replay.visits[node][:1] != [current])
+
+    if any(len(replay.visits[node]) == 1 for node in conflict.spent):
+        return False
+    return conflict.spent.keys().isdisjoint(ancestors(current.event.roots, is_shared))
+
+
+def _matters(replay: Replay, current: Pass, node: Node) -> bool:
+    """A stale value that raises nothing is a fault once it hides its learner's steps."""
+    step = current.spent[node].step
+    if not (step and any(map(step.optimizer.covers, current.learners))):
+        return False
+    place = current.event.place
+    return any(
+        earlier.event.place.span == place.span
+        for earlier in replay.visits[node]
+        if earlier.event.time < current.event.time
+    )
+
+
+def _route(replay: Replay, current: Pass, value: Node, user: Node) -> tuple[Route, int | None]:
+    origin, stack = value.origin, current.event.place.stack
+    earlier = [p for p in replay.visits[origin] if p.event.time < current.event.time]
+    loop = parting_loop(origin.stack, stack)
+    if _is_running_total(current, origin, user, earlier):
+        if loop is None and earlier:
+            loop = parting_loop(earlier[0].event.place.stack, stack)
+        return "summed", loop
+    if loop is not None:
+        return (
+            "carried" if _is_made_again(replay, origin, user, current, loop) else "reused"
+        ), loop
+    made_within = shared_depth(origin.stack, stack)
+    for other in earlier:
+        loop = parting_loop(other.event.place.stack, stack)
+        if loop is not None and loop >= made_within and other is earlier[0]:
+            return "reused", loop
+    return "shared", None
+
+
+def _is_running_total(current: Pass, origin: Node, user: Node, earlier: list[Pass]) -> bool:
+    """The loss is a sum that grew out of what an earlier backward was called on."""
+    sums = ancestors(current.event.roots, is_linear)
+    if user not in sums or not any(node.accumulates and node.time > origin.time for node in sums):
+        return False
+    own = ancestors([origin], is_linear)
+    return any(node.accumulates for node in own) and any(
+        origin in ancestors(other.event.roots, is_linear) for other in earlier
+    )
+
+
+def _is_made_again(replay: Replay, origin: Node, user: Node, current: Pass, loop: int) -> bool:
+    """The backward's own turn makes the value anew, so that it is state and no cache."""
+    turn = current.event.place.stack[: loop + 1]
+    calls = [level.span for level in origin.stack[loop + 1 :]]
+
+    def is_in_turn(node: Node) -> bool:
+        return node.stack[: loop + 1] == turn
+
+    remade = any(
+        is_in_turn(node) and [level.span for level in node.stack[loop + 1 :]] == calls
+        for node in replay.at[origin.span]
+    )
+    # The first turn may have made it by other code than the later ones do.
+    return remade or any(
+        is_in_turn(node.origin) and parting_loop(turn, node.stack) == loop
+        for node in replay.at[user.span]
+        if node.op == "pass"
+    )
+
+
+def _constants(replay: Replay, conflict: Conflict) -> list[Constant]:
+    """The constants that account for every way from one of the backwards to the spent graph."""
+    since = max(node.time for node in conflict.old if node.op != "pass")
+    involved = dict.fromkeys(other for node in conflict.spent for other in replay.visits[node])
+    found: list[Constant] = []
+    for other in involved:
+        if needed(other).isdisjoint(conflict.spent):
+            continue
+        tainted = leading_to(other.nodes, conflict.spent.__contains__)
+        own = [constant for constant in constants(other, since) if constant.operand in tainted]
+        edges = {(constant.user, constant.operand) for constant in own}
+        if own and needed(other, constant=edges).isdisjoint(conflict.spent):
+            found += own
+    return found

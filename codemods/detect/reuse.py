@@ -1,0 +1,250 @@
+"""Faults of a backward that reaches a freed, outdated or stale graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core.faults import UNREGISTERED, Cut, Fault, Kind, Severance, Span, Stack, shared_depth
+from .conflicts import Conflict
+from .constants import WEIGHT
+from .cuts import CutFinder, Sites, idle_terms, needed, surviving
+from .naming import names_of, visible
+from .replay import Pass, Replay
+from .state import holders_of, lists_terms, resets_of, spans_turns
+from .trace import Node, Optimizer, Weights
+from .walks import ancestors, by_time, call_distance, leading_to
+
+_OCCURRENCES = 4
+
+
+def reuse_fault(replay: Replay, conflicts: list[Conflict], finder: CutFinder) -> Fault:
+    """One fault for all the times that one backward went wrong."""
+    first = conflicts[0]
+    conflicts = [
+        conflict
+        for conflict in conflicts
+        if conflict.route == first.route or (first.route == "shared" and conflict.route == "reused")
+    ]
+    if first.route == "reused" and not first.constants:
+        # Where optimizers take turns, the one that needs the value may not be the first.
+        needing = (c for c in conflicts if not needed(c.current).isdisjoint(c.spent))
+        first = next(needing, first)
+    current = first.current
+    spending = max(first.spent.values(), key=lambda spending: spending.last.time)
+    freer = next((s.freed_by for s in first.spent.values() if s.freed_by), None)
+    kind: Kind = "freed" if freer else "outdated"
+    if not any(spending.raises for spending in first.spent.values()):
+        kind = "stale"
+    reentry = min(first.reentries, key=by_time)
+    value = next((p for p in reentry.parents if p in first.old), reentry).origin
+    stack = current.event.place.stack
+    depth = min(shared_depth(node.stack, stack) for node in first.spent)
+    home = stack[: first.loop + 1] if first.loop is not None else stack[:depth]
+    edges = {(constant.user, constant.operand) for constant in first.constants}
+    wanted = needed(current, first.barred, edges)
+    wanted |= _from_same_networks(first, wanted)
+    past = set(ancestors(first.old))
+    rebuild = sorted(wanted & first.old, key=by_time)
+    behind = [w for n in wanted & past for w in n.weights if rebuild and w in current.learners]
+    unregistered = [] if rebuild else _made_in_passing(first)
+    earlier = sorted(
+        {
+            p
+            for node in first.spent
+            for p in replay.visits[node]
+            if p.event.time < current.event.time
+        },
+        key=lambda other: other.event.time,
+    )
+    steps = (earlier[-1] if earlier else current).steps
+    carried = first.route == "carried" and first.loop is not None
+    held = holders_of(replay, home, first.old) if carried else []
+    spared: set[Node] = set()
+    if freer and freer.event.place.span != current.event.place.span:
+        stepped = leading_to(current.sure, lambda n: n in first.spent and first.spent[n].step)
+        spared = set(rebuild).intersection(freer.sure) - needed(freer) - stepped
+    return Fault(
+        kind,
+        first.route,
+        built=visible(value.place),
+        used=visible(reentry.place),
+        spent=visible(freer.event.place if freer else spending.last.place),
+        backward=current.event.place,
+        loop=stack[first.loop].span if first.loop is not None else None,
+        depth=depth,
+        learners=names_of(current.learners),
+        behind=names_of(behind) or (UNREGISTERED,) * bool(unregistered),
+        constant=first.constants[0].reason if first.constants else "",
+        stepped_between=any(spent.step for spent in first.spent.values())
+        or any(step.time < current.event.time for step in steps),
+        cuts=()
+        if unregistered
+        else _cuts(first, conflicts[:_OCCURRENCES], earlier, finder, home, not rebuild),
+        holders=tuple(one.holder for one in held),
+        spans_turns=carried and spans_turns(replay, home),
+        lists_terms=carried and lists_terms(replay, first.old),
+        resets=resets_of(replay, home, held, value),
+        rebuild=tuple(node.place for node in rebuild if node.op != "pass"),
+        reentries=tuple(node.place for node in first.reentries),
+        spent_inputs=_spent_inputs(rebuild, first.old - wanted),
+        spared=tuple(node.place for node in rebuild if node in spared and node.op != "pass"),
+        leaks=_spent_inputs([node for node in rebuild if node not in spared], spared),
+        creations=tuple(sorted({w.made for w in behind if w.made})),
+        rivals=freer is not None
+        and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(current)),
+        severances=_severances(wanted | _differentiated(current, freer)),
+        retains=_retains(replay, current, home if first.loop is not None else ()),
+        step=steps[-1].place if steps else None,
+    )
+
+
+def _made_in_passing(conflict: Conflict) -> list[Weights]:
+    """`nn.Parameter(...) * 0.1` is meant to learn, although no optimizer can have it."""
+    return [
+        weights
+        for node in conflict.old
+        for weights in node.weights
+        if conflict.route == "reused" and weights.is_parameter
+        if weights.made and not weights.name and node.span.contains(weights.made.span)
+    ]
+
+
+def _cuts(
+    first: Conflict,
+    conflicts: list[Conflict],
+    earlier: list[Pass],
+    finder: CutFinder,
+    home: Stack,
+    is_unneeded: bool,
+) -> tuple[tuple[Cut, ...], ...]:
+    if first.route == "summed":
+        return ()
+    if first.route == "shared" and not first.spent.keys().isdisjoint(
+        ancestors(idle_terms(first.current), lambda node: node.live)
+    ):
+        return ()  # a detach would only hide a term that takes the wrong value
+
+    def cures(sites: Sites) -> bool:
+        graphs: dict[Pass, set[Node]] = {}
+
+        def graph(other: Pass) -> set[Node]:
+            if other not in graphs:
+                graphs[other] = surviving(other.event.roots, sites)
+            return graphs[other]
+
+        for conflict in conflicts:
+            if not graph(conflict.current):
+                return False
+            for node, spending in conflict.spent.items():
+                if node not in graph(conflict.current):
+                    continue
+                if spending.step or not spending.freed_by or node in graph(spending.freed_by):
+                    return False
+        return True
+
+    nodes: set[Node] = set()
+    spent = {node for conflict in conflicts for node in conflict.spent}
+    for other in {*earlier, *(conflict.current for conflict in conflicts)}:
+        nodes |= leading_to(other.sure, spent.__contains__)
+    return finder.find(nodes, cures, _preference(first, home, is_unneeded), home)
+
+
+def _preference(first: Conflict, home: Stack, is_unneeded: bool) -> Callable[[Node], Any]:
+    writes = [node for node in first.old if node.name == "setitem"]
+    written = {value for node in writes for value in node.parents[-1:]}
+    # Cutting behind a buffer would leave the graphs piling up in it.
+    past_a_buffer = leading_to(sorted(first.old, key=by_time), lambda node: node.name == "setitem")
+
+    def where_stored(node: Node) -> Any:
+        is_computed = node.op != "pass" or bool(node.name) or node in written
+        is_source = is_computed and node in first.old and node not in past_a_buffer
+        return not is_source, call_distance(node.stack, home), -node.time
+
+    def where_it_returns(node: Node) -> Any:
+        return (
+            0,
+            call_distance(node.stack, home),
+            node in first.old,
+            -node.time if node in first.old else node.time,
+        )
+
+    def nearest_its_source(node: Node) -> Any:
+        return 0, call_distance(node.stack, home), node.op != "pass", node.time
+
+    if first.route == "carried":
+        return where_it_returns
+    only_weights = any(constant.reason == WEIGHT for constant in first.constants)
+    return (
+        where_stored
+        if first.route == "reused" and is_unneeded and not only_weights
+        else nearest_its_source
+    )
+
+
+def _spent_inputs(rebuild: list[Node], unwanted: set[Node]) -> tuple[Span, ...]:
+    inputs = (p for node in rebuild for p in node.parents if p in unwanted and p.whole)
+    return tuple(dict.fromkeys(node.span for node in inputs))
+
+
+def _from_same_networks(conflict: Conflict, wanted: set[Node]) -> set[Node]:
+    """A stepped network that must run again does so for all its results in the loss's training
+    terms, so that old and new weights are not mixed."""
+    current, spent = conflict.current, conflict.spent
+    rerun = {w for node in wanted if node in spent and spent[node].step for w in node.weights}
+    if not rerun:
+        return set()
+    idle = set(idle_terms(current))
+    used = ancestors(current.event.roots, lambda node: node.sure and node not in idle)
+    return leading_to(used, lambda node: node in spent and not rerun.isdisjoint(node.weights))
+
+
+def _are_rivals(first: set[Optimizer], second: set[Optimizer]) -> bool:
+    """Adversaries look like this, and retaining the graph would train each on the other's loss."""
+    return len(first & second) > 1 or set() < first < second
+
+
+def _has_phases(current: Pass) -> bool:
+    """One network is frozen for some of the backwards, so the steps say little about each."""
+    optimizers = {step.optimizer for step in current.steps if not step.by_hand}
+    return len(optimizers) > 1 and any(w.thawed for one in optimizers for w in one.weights)
+
+
+def _fed(current: Pass) -> set[Optimizer]:
+    trained = current.reached & current.learners
+    return {
+        s.optimizer
+        for s in current.steps
+        if not s.by_hand and any(map(s.optimizer.touches, trained))
+    }
+
+
+def _differentiated(current: Pass, freer: Pass | None) -> set[Node]:
+    """The result of the `autograd.grad` that freed the graph, if the loss is made from it."""
+    if freer is None or freer.event.fills_grad:
+        return set()
+    site = freer.event.place.span
+
+    def is_on_the_way(node: Node) -> bool:
+        return node.op != "module" and (node.op != "cut" or node.span == site)
+
+    return {node for node in ancestors(current.event.roots, is_on_the_way) if node.op == "cut"}
+
+
+def _severances(wanted: set[Node]) -> tuple[Severance, ...]:
+    cuts = sorted((node for node in wanted if node.op == "cut"), key=by_time)
+    return tuple(dict.fromkeys(Severance(node.span, node.name) for node in cuts))
+
+
+def _retains(replay: Replay, current: Pass, turn: Stack) -> tuple[Span, ...]:
+    """Where the flag was put to silence this fault, it was often put on its neighbours too."""
+    sharing = {other for node in current.sure for other in replay.visits[node]}
+    if turn and any(other.event.retain for other in sharing):
+        sharing.update(
+            other
+            for other in replay.passes
+            if any(level.run == turn[-1].run for level in other.event.place.stack)
+        )
+    return tuple(
+        sorted({p.event.place.span for p in sharing if p.event.retain and p.event.fills_grad})
+    )

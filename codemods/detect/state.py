@@ -1,0 +1,111 @@
+"""State that passes from one turn of a loop to the next: what names it, and what resets it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..core.faults import Place, Stack
+from .replay import Replay
+from .trace import Held, Keep, Node, Reset, Snapshot
+from .walks import summands
+
+
+def holders_of(replay: Replay, turn: Stack, carried: Collection[Node]) -> list[Held]:
+    """What held the values that `turn` took over, when the turn before it ended."""
+    taken = {node.origin for node in carried if _is_read_in(replay, node, turn)}
+    read = {node for node in carried if _is_read_in(replay, node, turn)}
+    snapshots = [
+        event
+        for event in replay.trace.events
+        if isinstance(event, Snapshot)
+        and event.stack[-1].run == turn[-1].run
+        and event.stack[-1].turn < turn[-1].turn
+    ]
+    if not snapshots:
+        return []
+    held = snapshots[-1].held
+    # The very alias that was read tells `state` from another name for the same tensor.
+    exact = [one for one in held if not read.isdisjoint(one.nodes)]
+    missing = taken - {node.origin for one in exact for node in one.nodes}
+    aliases = [one for one in held if any(node.origin in missing for node in one.nodes)]
+    if missing - {node.origin for one in aliases for node in one.nodes}:
+        return []
+    return [_as_walked(one) for one in exact + aliases]
+
+
+def _as_walked(held: Held) -> Held:
+    if held.holder.shape == "unknown" and any(node.origin.walked for node in held.nodes):
+        return Held(held.holder._replace(shape="nested"), held.nodes, held.slot)
+    return held
+
+
+def _is_read_in(replay: Replay, node: Node, turn: Stack) -> bool:
+    if node.stack[: len(turn)] == turn:
+        return False
+    return any(
+        child.live and child.stack[: len(turn)] == turn and _goes_on(replay, child)
+        for child in replay.children.get(node, ())
+    )
+
+
+def _goes_on(replay: Replay, node: Node) -> bool:
+    return node.op != "pass" or any(
+        child.live and _goes_on(replay, child) for child in replay.children.get(node, ())
+    )
+
+
+def spans_turns(replay: Replay, turn: Stack) -> bool:
+    stacks = (other.event.place.stack for other in replay.passes)
+    with_backward = {level.turn for stack in stacks for level in stack if level.run == turn[-1].run}
+    return not with_backward.issuperset(range(turn[-1].turn))
+
+
+def resets_of(replay: Replay, turn: Stack, held: list[Held], state: Node) -> tuple[Place, ...]:
+    """Statements of other loops that clear this state as often as `turn` should, or cut it."""
+    slots = {one.slot for one in held if one.slot}
+    found: dict[object, Place] = {}
+    for event in replay.trace.events:
+        if not (isinstance(event, Reset) and event.slot in slots):
+            continue
+        stack = event.place.stack
+        loops = [depth for depth, level in enumerate(stack) if level.kind == "loop"]
+        if not loops or stack[loops[-1]].span == turn[-1].span:
+            continue
+        theirs = stack[: loops[-1] + 1]
+        encloses = any(level.span == theirs[-1].span for level in turn)
+        if (
+            event.detaches
+            if encloses
+            else not event.detaches and _alike(replay, theirs, turn, state)
+        ):
+            span = event.place.at(len(theirs))
+            found.setdefault(span, Place(span, theirs))
+    return tuple(found.values())
+
+
+def _alike(replay: Replay, theirs: Stack, ours: Stack, state: Node) -> bool:
+    """One turn of either loop spans the same stretch of the state's life."""
+
+    def inner_loops(node: Node, turn: Stack) -> int:
+        return sum(level.kind == "loop" for level in node.stack[len(turn) :])
+
+    return any(
+        node.stack[: len(theirs)] == theirs
+        and inner_loops(node, theirs) == inner_loops(state, ours)
+        for node in replay.at[state.span]
+    )
+
+
+def lists_terms(replay: Replay, old: Collection[Node]) -> bool:
+    """As constants these would only dilute the loss, unlike the features in a memory bank."""
+    keeps = (event for event in replay.trace.events if isinstance(event, Keep))
+    kept = [node for event in keeps for node, _ in event.held if node in old]
+    return any(
+        node.origin.scalar or any(term.name == "log_prob" for term in summands([node]))
+        for node in kept
+        if _is_taken_later(replay, node, old)
+    )
+
+
+def _is_taken_later(replay: Replay, kept: Node, old: Collection[Node]) -> bool:
+    return any(child.live and child not in old for child in replay.children.get(kept, ()))

@@ -1,0 +1,106 @@
+"""From files to a report."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from ..core.faults import Fault
+from ..core.findings import Finding, Report, SetupError
+from ..files.project import Project
+from ..rules import rule_for
+from ..rules.story import tell
+from ..verify.trial import Verifier
+from .mending import Case, Mending, edits_of
+from .observing import Analyser
+from .options import Options
+from .survey import Survey, internal_error, survey
+from .vetting import Vetter
+
+
+def examine(project: Project, files: list[str], options: Options) -> Report:
+    if options.run is not None:
+        from .running import examine_run
+
+        return examine_run(project, files, options)
+    with ExitStack() as stack:
+        verifier = stack.enter_context(closing(rehearser(options))) if options.verify else None
+        found = survey(project, files, options)
+        report = Report(notices=found.notices, problems=found.problems)
+        mending = Mending(project, Vetter(Analyser(found)), verifier, options)
+        mend(report, wanted(project, found.faults, options), mending, options)
+    return report
+
+
+def rehearser(options: Options) -> Verifier:
+    from ..verify.rehearsal import Rehearser
+
+    return Rehearser(options.python)
+
+
+def wanted(project: Project, faults: list[Fault], options: Options) -> list[Finding]:
+    """The findings that the user has not switched off."""
+    findings = (tell(project, rule_for(fault), fault) for fault in faults)
+    return [
+        finding
+        for finding in findings
+        if options.selects(finding.rule, finding.span.path)
+        and not project.source(finding.span.path).suppresses(finding.rule, finding.span)
+    ]
+
+
+def mend(report: Report, findings: list[Finding], mending: Mending, options: Options) -> None:
+    """Add the findings to the report, each with its repair."""
+    for program in _programs(findings):
+        options.progress("Repairing", len(report.findings), len(findings))
+        try:
+            cases = mending.choose(program, report.edits)
+            mending.verify(cases, report.edits)
+        except SetupError:
+            raise
+        except Exception as error:
+            report.problems.append(internal_error(program[0].span.path, error))
+            report.findings += program
+            continue
+        _conclude(report, cases)
+    report.findings.sort(key=lambda finding: finding.span)
+
+
+def narrow(project: Project, report: Report, chosen: list[Finding], options: Options) -> Report:
+    """The report with only these repairs accepted, and verified as that set."""
+    if options.run is not None:
+        from .running import narrow_run
+
+        return narrow_run(project, report, chosen, options)
+    with ExitStack() as stack:
+        verifier = stack.enter_context(closing(rehearser(options))) if options.verify else None
+        return keep_only(
+            report, chosen, Mending(project, Vetter(Analyser(Survey())), verifier, options)
+        )
+
+
+def keep_only(report: Report, chosen: list[Finding], mending: Mending) -> Report:
+    rest = [
+        replace(finding, accepted=False) for finding in report.findings if finding not in chosen
+    ]
+    narrowed = Report(rest, report.notices, report.problems)
+    for program in _programs(chosen):
+        cases = [Case(f, iter(()), f.repair, accepted=f.repair is not None) for f in program]
+        mending.verify(cases, narrowed.edits, may_retry=False)
+        _conclude(narrowed, cases)
+    narrowed.findings.sort(key=lambda finding: finding.span)
+    return narrowed
+
+
+def _programs(findings: list[Finding]) -> list[list[Finding]]:
+    by_entry: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        staging = finding.fault.staging
+        by_entry[staging.entry if staging else ""].append(finding)
+    return list(by_entry.values())
+
+
+def _conclude(report: Report, cases: list[Case]) -> None:
+    report.findings += [case.concluded() for case in cases]
+    report.edits += [edit for edit in edits_of(cases) if edit not in report.edits]

@@ -1,0 +1,201 @@
+"""Choosing one repair for each finding, so that together they give a text that was verified."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ..core.faults import Fault
+from ..core.findings import Edit, Evidence, Finding, Repair
+from ..files.project import Project
+from ..rules import rule_for
+from ..verify.trial import Trial, Verifier
+from .observing import Version
+from .options import Options
+from .patches import collide, merged
+from .vetting import Vetter, joined
+
+_MOST_REFUTATIONS = 4
+_WORTH_TRYING_TOGETHER = 4
+
+
+@dataclass(eq=False)
+class Case:
+    """A finding, with the repair that is being considered for it."""
+
+    finding: Finding
+    candidates: Iterator[Repair]
+    repair: Repair | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+    accepted: bool = False
+    refutations: int = 0
+
+    @property
+    def fault(self) -> Fault:
+        return self.finding.fault
+
+    def concluded(self) -> Finding:
+        repair = self.repair and replace(self.repair, evidence=self.evidence)
+        return replace(self.finding, repair=repair, accepted=self.accepted)
+
+
+def edits_of(cases: list[Case]) -> list[Edit]:
+    return merged(case.repair.edits for case in cases if case.accepted and case.repair)
+
+
+class Mending:
+    """The findings of one program, whose repairs may bear on each other."""
+
+    def __init__(
+        self, project: Project, vetter: Vetter, verifier: Verifier | None, options: Options
+    ) -> None:
+        self._project = project
+        self._vetter = vetter
+        self._verifier = verifier
+        self._options = options
+
+    def choose(self, findings: list[Finding], taken: list[Edit]) -> list[Case]:
+        """`taken` are the edits of other programs, which these must not run into."""
+        cases = [Case(f, self._vetter.survivors(self._project, f.fault)) for f in findings]
+        if len(cases) >= _WORTH_TRYING_TOGETHER:
+            self._choose_together(cases, taken)
+        for case in cases:
+            if case.repair is None:
+                self._choose_for(case, cases, taken)
+        return cases
+
+    def _choose_together(self, cases: list[Case], taken: list[Edit]) -> None:
+        """One look at all first candidates at once keeps the work in step with their number."""
+        firsts: dict[Case, Repair] = {}
+        edits = list(taken)
+        for case in cases:
+            first = next(rule_for(case.fault).candidates(self._project, case.fault), None)
+            if first and not case.fault.retains and not collide(first.edits, edits):
+                firsts[case] = first
+                edits += first.edits
+        for _ in range(2):
+            faults = [case.fault for case in firsts]
+            edits = merged(repair.edits for repair in firsts.values())
+            outcome = self._vetter.outcome(self._project, faults, edits) if faults else None
+            if outcome is None:
+                return
+            if not outcome.uncovered:
+                for case, repair in firsts.items():
+                    case.repair, case.accepted = repair, True
+                return
+            same = outcome.version.at_same_place
+            firsts = {
+                c: r
+                for c, r in firsts.items()
+                if not any(same(c.fault, f) for f in outcome.uncovered)
+            }
+
+    def _choose_for(self, case: Case, cases: list[Case], taken: list[Edit]) -> bool:
+        others = [other for other in cases if other.accepted and other is not case]
+        for repair in case.candidates:
+            if repair == case.repair or collide(repair.edits, taken):
+                continue
+            if others and not self._fits(case, repair, others):
+                continue
+            if not others:
+                case.repair = repair
+            case.accepted = True
+            return True
+        return bool(others) and case.repair is None and self._rides_along(case, others)
+
+    def _fits(self, case: Case, repair: Repair, others: list[Case]) -> bool:
+        """Give the case this repair, or a share in another's, if the whole set holds up."""
+        if self._rides_along(
+            case, [o for o in others if o.fault.built.span == case.fault.built.span]
+        ):
+            return True
+        rival = next(
+            (o for o in others if o.repair and collide(o.repair.edits, repair.edits)), None
+        )
+        if rival is not None:
+            return self._builds_on(case, rival, others)
+        faults = [other.fault for other in (case, *others)]
+        outcome = self._vetter.outcome(
+            self._project, faults, merged([edits_of(others), repair.edits])
+        )
+        if outcome is None or outcome.uncovered:
+            return False
+        case.repair = repair
+        return True
+
+    def _rides_along(self, case: Case, others: list[Case]) -> bool:
+        """One repair may end two faults."""
+        for other in others:
+            if other.repair is None:
+                continue
+            outcome = self._vetter.outcome(
+                self._project, [case.fault, other.fault], other.repair.edits
+            )
+            if outcome is not None and not outcome.uncovered:
+                case.repair, case.accepted = other.repair, True
+                return True
+        return False
+
+    def _builds_on(self, case: Case, rival: Case, others: list[Case]) -> bool:
+        """Two repairs that edit the same text become one."""
+        first = rival.repair
+        assert first
+        version = Version.of(self._project, first.edits)
+        fault = self._again(case.fault, version)
+        sequel = fault and next(self._vetter.survivors(version.after, fault), None)
+        if not sequel:
+            return False
+        both = joined(self._project, first, sequel)
+        if collide(both.edits, edits_of([other for other in others if other.repair is not first])):
+            return False
+        for sharing in (case, *(other for other in others if other.repair is first)):
+            sharing.repair = both
+        return True
+
+    def _again(self, fault: Fault, version: Version) -> Fault | None:
+        """The same fault, as the patched project shows it."""
+        found = self._vetter.observer.observe(version.after, fault, frozenset()).faults
+        return next((new for new in found if version.at_same_place(fault, new)), None)
+
+    def verify(self, cases: list[Case], taken: list[Edit], may_retry: bool = True) -> None:
+        """Verify the accepted repairs as one text, and again whenever that text changes."""
+        if self._verifier is None:
+            return
+        while True:
+            standing = [case for case in cases if case.accepted]
+            for case in standing:
+                case.evidence = self._evidence(case, standing, taken)
+            allowed = (
+                ("verified", "inconclusive") if self._options.allow_unverified else ("verified",)
+            )
+            failed = [case for case in standing if case.evidence.verdict not in allowed]
+            if not failed:
+                return
+            # A wrong repair can bring down its neighbours, so only the first is given up.
+            refuted = next((one for one in failed if one.evidence.verdict == "refuted"), None)
+            for dropped in [refuted] if refuted else failed:
+                for sharing in standing:
+                    sharing.accepted = sharing.accepted and sharing.repair is not dropped.repair
+            if refuted and may_retry and refuted.refutations < _MOST_REFUTATIONS:
+                refuted.refutations += 1
+                self._choose_for(refuted, cases, taken)
+
+    def _evidence(self, case: Case, standing: list[Case], taken: list[Edit]) -> Evidence:
+        assert self._verifier and case.repair
+        everything = Version.of(self._project, merged([taken, edits_of(standing)]))
+        effect = case.repair.effect
+        trial = Trial(case.fault, effect, self._project, everything.after, tuple(everything.edits))
+        evidence = self._verifier.verify(trial)
+        rest = [edit for edit in everything.edits if edit not in case.repair.edits]
+        if evidence.verdict == "verified" or not rest:
+            return evidence
+        # The other faults may hide this one, and their repairs change what it is compared with.
+        without = Version.of(self._project, rest)
+        fault = self._again(case.fault, without)
+        if fault is None:
+            return evidence
+        edits = tuple(without.carried_over(edit) for edit in case.repair.edits)
+        after = without.after.patched(edits)
+        if any(after.source(e.path).text != everything.after.source(e.path).text for e in edits):
+            return evidence
+        return self._verifier.verify(Trial(fault, effect, without.after, everything.after, edits))

@@ -1,0 +1,163 @@
+"""Analysing many files, on several cores where that pays."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from typing import NamedTuple
+
+from ..core.faults import Fault, Span
+from ..core.findings import Notice, Problem
+from ..files.project import Project
+from ..files.source import SourceError
+from ..static.search.explore import Analysis, Function, analyse
+from ..static.search.triage import is_worth_running
+from .options import Options
+
+# Below this many bytes, starting processes costs more than it saves.
+_WORTH_FORKING = 60_000
+# Up to this many bytes every file is parsed. Above, only those that can hold a fault are.
+PARSED_IN_FULL = 1_000_000
+
+
+class _Result(NamedTuple):
+    outcome: Analysis | Problem | None
+    notices: list[str]
+
+
+_task: Callable[[str], _Result] | None = None  # what forked workers inherit
+
+
+@dataclass
+class Survey:
+    faults: list[Fault] = field(default_factory=list)
+    analyses: dict[str, Analysis] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def users_of(self, path: str) -> list[str]:
+        """The analysed files whose runs entered a function of this one."""
+        return [
+            entry
+            for entry, analysis in self.analyses.items()
+            if any(file == path for called in analysis.called.values() for file, *_ in called)
+        ]
+
+
+def survey(project: Project, files: list[str], options: Options) -> Survey:
+    result = Survey()
+    results = zip(files, _results(project, files, options), strict=True)
+    for done, (path, (outcome, notices)) in enumerate(results, 1):
+        options.progress("Analysing", done, len(files))
+        result.notices += [Notice(path, notice) for notice in notices]
+        if isinstance(outcome, Problem):
+            result.problems.append(outcome)
+        elif outcome is not None:
+            result.analyses[path] = outcome
+            if outcome.faults:
+                # libcst takes long to load. Now, the workers go on meanwhile.
+                import_module("..rewrites.transformers", __package__)
+    result.faults = distinct(result.analyses)
+    return result
+
+
+def _results(project: Project, files: list[str], options: Options) -> Iterator[_Result]:
+    size = _size(files)
+    task = partial(_analyse_file, project, size <= PARSED_IN_FULL)
+    jobs = min(options.jobs or os.cpu_count() or 1, len(files))
+    if jobs < 2 or size < _WORTH_FORKING or not hasattr(os, "fork"):
+        yield from map(task, files)
+        return
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    global _task
+    _task = task
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+        yield from pool.map(_in_worker, files, chunksize=max(1, min(16, len(files) // (jobs * 16))))
+
+
+def _size(files: list[str]) -> int:
+    """The bytes of all the scripts, counted only as far as it matters."""
+    total = 0
+    for path in files:
+        with suppress(OSError):
+            size = os.path.getsize(path)
+            # Most of a notebook is its outputs.
+            total += min(size, _WORTH_FORKING // 4) if path.endswith(".ipynb") else size
+        if total > PARSED_IN_FULL:
+            break
+    return total
+
+
+def _in_worker(path: str) -> _Result:
+    assert _task is not None
+    return _task(path)
+
+
+def _analyse_file(project: Project, parses_all: bool, path: str) -> _Result:
+    try:
+        source = project.source(path)
+        if not (source.is_notebook or is_worth_running(project, path)):
+            if parses_all:
+                _ = source.tree  # a file that does not parse is reported
+            return _Result(None, [])
+        analysis = analyse(project, path)
+        if not analysis.faults and not parses_all:
+            project.release(path)
+        bounds = [
+            f"a bound cut the analysis short: {bound}" for bound in sorted(analysis.bounds_hit)
+        ]
+        return _Result(analysis, [*source.notices, *bounds])
+    except SourceError as error:
+        return _Result(error.problem, [])
+    except Exception as error:
+        return _Result(internal_error(path, error), [])
+
+
+def internal_error(path: str, error: Exception) -> Problem:
+    if os.environ.get("GRADMEND_DEBUG"):
+        raise error
+    return Problem(path, f"internal error ({type(error).__name__}: {error}); please report it")
+
+
+def distinct(analyses: dict[str, Analysis]) -> list[Fault]:
+    """Each fault once. What showed only under made-up calls gives way to a real caller's run."""
+    callers: dict[Function, set[Function | None]] = defaultdict(set)
+    senders: dict[Span, set[Function | None]] = defaultdict(set)
+    for analysis in analyses.values():
+        for subject, called in analysis.called.items():
+            for function in called:
+                callers[function].add(subject)
+            for backward in analysis.backwards[subject]:
+                senders[backward].add(subject)
+    without_grad = set().union(*(one.without_grad for one in analyses.values())) - {"forward"}
+
+    def is_overruled(fault: Fault, subject: Function) -> bool:
+        real = {
+            other
+            for other in callers[subject] - {subject}
+            if other is None or subject not in callers[other]
+        }
+        if fault.backward is None:
+            return bool(real) or (fault.step is None and subject[2] in without_grad)
+        # A caller that never came to these backwards says nothing about them.
+        involved = [place.span for place in (fault.backward, fault.spent) if place]
+        return all(senders[span] & real for span in involved if senders[span])
+
+    found = [pair for analysis in analyses.values() for pair in analysis.faults]
+    # Where a step follows the backward, its learners are known, and so is the repair.
+    found.sort(key=lambda pair: (pair[1] is not None, pair[0].step is None))
+    faults: list[Fault] = []
+    seen: set[object] = set()
+    for fault, subject in found:
+        if subject is None or not is_overruled(fault, subject):
+            if seen.isdisjoint(fault.identities):
+                faults.append(fault)
+            seen.update(fault.identities)
+    return sorted(faults, key=lambda fault: fault.used.span)

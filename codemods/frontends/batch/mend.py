@@ -1,0 +1,128 @@
+"""One repository of a batch: copy its sources out of git, examine them, keep the repairs."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ... import __version__
+from ...core.findings import Problem, SetupError
+from ...engine.options import Options
+from ...report.html.page import failed_section, section_of
+from ...report.outcome import Outcome
+from ...report.patch import changed_files, patch_of
+from ...report.results import as_json, result_of
+from ..job import Job
+from .git import Repository
+from .message import commit_message
+from .store import Record, Store
+from .targets import Target, without_secrets
+
+_SOURCES = (".py", ".ipynb")
+_SETTINGS = ("pyproject.toml", ".gitignore")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The choices that decide a repository's result. It is plain data, for other processes."""
+
+    branch: str | None
+    verify: bool
+    allow_unverified: bool
+    python: str | None
+    select: list[str] | None
+    ignore: list[str]
+    exclude: list[str]
+
+    def job(self, jobs: int) -> Job:
+        options = Options(
+            verify=self.verify,
+            allow_unverified=self.allow_unverified,
+            python=self.python,
+            jobs=jobs,
+        )
+        return Job("diff", options, self.select, self.ignore, self.exclude)
+
+    def stamp(self) -> dict[str, Any]:
+        return asdict(self) | {"gradmend": __version__}
+
+
+def failure(target: Target, message: str) -> Record:
+    message = without_secrets(message)
+    return Record(failed_section(target.name, message), error=message)
+
+
+def mend(target: Target, plan: Plan, store: Store, scratch: str, jobs: int) -> Record:
+    """`scratch` is an empty folder for the copy of the sources."""
+    if target.is_url:
+        repository = Repository.fetch(target.location, store.clone_path(target))
+    else:
+        repository = Repository.open(target.location)
+    earlier = store.load(target)
+    if earlier and _still_holds(earlier, target, plan, store, repository):
+        return replace(earlier, resumed=True)
+    store.forget(target)
+    missing = _export(repository, scratch)
+    outcome = plan.job(jobs).examine([scratch], base=scratch)
+    outcome.report.problems.extend(missing)
+    branch_commit = None
+    if outcome.report.edits:
+        store.save_patch(target, patch_of(outcome))
+        if plan.branch:
+            branch_commit, outcome = _commit(repository, plan.branch, outcome)
+    record = Record(
+        section_of(outcome, target.name),
+        commit=repository.commit,
+        git_dir=repository.git_dir,
+        plan=plan.stamp(),
+        report=as_json(result_of(outcome)),
+        repairs=sum(finding.accepted for finding in outcome.report.findings),
+        branch_commit=branch_commit,
+    )
+    store.save(target, record)
+    return record
+
+
+def _still_holds(
+    record: Record, target: Target, plan: Plan, store: Store, repository: Repository
+) -> bool:
+    if (record.commit, record.plan) != (repository.commit, plan.stamp()):
+        return False
+    if record.repairs and not os.path.exists(store.patch_path(target)):
+        return False
+    if plan.branch and record.branch_commit:
+        return repository.branch_tip(plan.branch) == record.branch_commit
+    return True
+
+
+def _export(repository: Repository, folder: str) -> list[Problem]:
+    """Writes the commit's sources, byte for byte as git stores them."""
+    os.mkdir(os.path.join(folder, ".git"))  # ends the search for settings and ignore files here
+    wanted = {
+        path: entry.blob
+        for path, entry in repository.files().items()
+        if path.endswith(_SOURCES) or os.path.basename(path) in _SETTINGS
+    }
+    problems = []
+    for name, data in zip(wanted, repository.contents(list(wanted.values())), strict=True):
+        parts = name.replace("\\", "/").split("/")
+        if {"", ".", "..", ".git"} & {part.lower() for part in parts} or os.path.splitdrive(name)[
+            0
+        ]:
+            raise SetupError(f"the commit has a path that git would not check out: {name}")
+        path = os.path.join(folder, *name.split("/"))
+        if data is None:
+            problems.append(Problem(path, "the repository lacks this file's content"))
+            continue
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(data)
+    return problems
+
+
+def _commit(repository: Repository, branch: str, outcome: Outcome) -> tuple[str, Outcome]:
+    changed = changed_files(outcome)
+    changes = {outcome.shown(path): new for path, (_, new) in changed.items()}
+    commit = repository.commit_on(branch, changes, commit_message(outcome))
+    return commit, replace(outcome, written=frozenset(changed))

@@ -1,0 +1,57 @@
+"""The `gradmend` command. Start-up time counts, so its parts import late what they seldom need."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from ... import __version__
+from ...core.findings import SetupError
+from .batch import batch
+from .examine import check, diff, fix
+from .output import complain
+from .rule import rule
+
+_FAILED, _INTERRUPTED = 2, 130
+
+
+@click.group(
+    commands=[check, diff, fix, batch, rule],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 nothing found, or all of it repaired; 1 findings remain; "
+    "2 bad usage, or a file could not be read, parsed or written.",
+)
+@click.version_option(__version__, message="gradmend %(version)s")
+def gradmend() -> None:
+    """Find autograd graph bugs in PyTorch code, repair them, and verify each repair under torch."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return gradmend.main(prog_name="gradmend", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+    except (click.Abort, KeyboardInterrupt):
+        complain("interrupted")
+        return _INTERRUPTED
+    except SetupError as error:
+        complain(str(error))
+    except Exception as error:
+        if os.environ.get("GRADMEND_DEBUG"):
+            raise
+        if isinstance(error, OSError):
+            complain(str(error))
+        else:
+            complain(f"internal error: {error!r}. GRADMEND_DEBUG=1 shows where it arose.")
+    return _FAILED

@@ -1,0 +1,121 @@
+"""`check`, `diff` and `fix`: one examination, which ends in a report, a patch or changed files."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from ...report.outcome import Action
+from ..job import Job
+from . import flags, output
+from .progress import progress_bar
+
+_STDIN = "-"
+
+_paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
+_format = flags.output_format("text", "json", "sarif", "github", "html")
+_stdin_filename = click.option(
+    "--stdin-filename",
+    metavar="PATH",
+    help="The file that standard input stands for: it decides imports, settings and its name.",
+)
+
+
+@click.command(short_help="Report findings; execute nothing.")
+@_paths
+@flags.selection
+@_format
+@flags.real_run
+@_stdin_filename
+def check(**given: Any) -> int:
+    """Report findings in the files, notebooks and folders at PATH (default: the current folder;
+    - is standard input).
+
+    Without --run, this executes nothing and needs no torch, so the repairs that it shows are
+    not verified.
+    """
+    return _carry_out("check", given)
+
+
+@click.command(short_help="Print the verified repairs as a patch.")
+@_paths
+@flags.selection
+@_format
+@flags.verification
+@flags.real_run
+@_stdin_filename
+def diff(**given: Any) -> int:
+    """Print the verified repairs for PATH (default: the current folder; - is standard input),
+    and write nothing.
+
+    Piped or redirected, standard output is a patch that `git apply` takes, and the findings go
+    to standard error. Verification executes your statements, on stand-ins, under torch.
+    """
+    return _carry_out("diff", given)
+
+
+@click.command(short_help="Write the verified repairs.")
+@_paths
+@click.option("-i", "--interactive", is_flag=True, help="Ask about each repair.")
+@flags.selection
+@_format
+@flags.verification
+@flags.real_run
+@_stdin_filename
+def fix(**given: Any) -> int:
+    """Write the verified repairs into the files at PATH (default: the current folder).
+
+    `fix -` reads standard input and writes the result to standard output. Verification executes
+    your statements, on stand-ins, under torch.
+    """
+    return _carry_out("fix", given)
+
+
+def _carry_out(action: Action, given: dict[str, Any]) -> int:
+    _refuse_conflicts(given)
+    job = flags.job_from(action, given)
+    if _STDIN in given["paths"]:
+        return _filter_stdin(job, given["stdin_filename"] or "<stdin>", given["output_format"])
+    with progress_bar() as progress:
+        outcome = job.showing(progress).examine(given["paths"] or [os.curdir])
+    reviewed = given.get("interactive", False)
+    if reviewed:
+        from .review import review
+
+        outcome = review(job, outcome)
+    if action == "fix":
+        outcome = job.write(outcome)
+    output.show(outcome, given["output_format"], sys.stdout, reviewed=reviewed)
+    return outcome.exit_code
+
+
+def _filter_stdin(job: Job, name: str, output_format: str) -> int:
+    path, data = os.path.abspath(name), sys.stdin.buffer.read()
+    if job.action != "fix":
+        outcome = job.examine_bytes(path, data)
+        output.show(outcome, output_format, sys.stdout)
+        return outcome.exit_code
+    try:
+        outcome, data = job.fix_bytes(path, data)
+    finally:
+        # An editor replaces its buffer with this, so the text goes back whatever has failed.
+        output.write_bytes(sys.stdout, data)
+    output.show(outcome, output_format, sys.stderr)
+    return outcome.exit_code
+
+
+def _refuse_conflicts(given: dict[str, Any]) -> None:
+    if _STDIN not in given["paths"]:
+        if given["stdin_filename"]:
+            raise click.UsageError("--stdin-filename names standard input, so PATH must be -.")
+    elif len(given["paths"]) > 1:
+        raise click.UsageError("Standard input (-) cannot be given together with other paths.")
+    elif given["run"]:
+        raise click.UsageError("--run watches files on disk, so it cannot take standard input.")
+    elif given.get("interactive"):
+        raise click.UsageError("-i reads its answers from standard input, so PATH cannot be -.")
+    if given.get("interactive") and not sys.stdin.isatty():
+        raise click.UsageError("-i needs a terminal. To review without one, use `gradmend diff`.")

@@ -1,0 +1,131 @@
+"""The options that several commands share, and their translation into a `Job`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from ...engine.options import Options
+from ...report.outcome import Action
+from ..job import Job
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    names = [name for value in values for name in value.replace(",", " ").split()]
+    if values and not names:
+        raise click.BadParameter("it names no rule; `gradmend rule` lists them")
+    return names
+
+
+def _filled(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty")
+    return value
+
+
+def output_format(*choices: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(choices),
+        default="text",
+        show_default=True,
+        help="What to print on standard output.",
+    )
+
+
+selection = _together(
+    click.option(
+        "--select",
+        metavar="RULES",
+        multiple=True,
+        callback=_names,
+        help="Use only these rules, separated by commas.",
+    ),
+    click.option(
+        "--ignore", metavar="RULES", multiple=True, callback=_names, help="Leave out these rules."
+    ),
+    click.option(
+        "--exclude",
+        metavar="PATTERN",
+        multiple=True,
+        help="Skip files and folders that match, as in .gitignore. Repeatable.",
+    ),
+    click.option(
+        "-j",
+        "--jobs",
+        metavar="N",
+        type=click.IntRange(min=1),
+        help="Use at most N processes.  [default: one a core]",
+    ),
+)
+
+verification = _together(
+    click.option(
+        "--allow-unverified",
+        is_flag=True,
+        help="Also take repairs whose verification was inconclusive; never refuted ones.",
+    ),
+    click.option(
+        "--no-verify", is_flag=True, help="Take the repairs without running them. Needs no torch."
+    ),
+    click.option(
+        "--python",
+        metavar="PATH",
+        callback=_filled,
+        help="The Python, with torch, to verify under.  [default: this one if it has torch, "
+        "else the active environment's]",
+    ),
+)
+
+real_run = _together(
+    click.option(
+        "--run",
+        metavar="COMMAND",
+        callback=_filled,
+        help='Watch the real program, as in --run "python train.py". This really runs the '
+        "command, several times, with all its side effects.",
+    ),
+    click.option(
+        "--steps",
+        metavar="N",
+        type=click.IntRange(min=1),
+        help="With --run, stop each run after N optimizer steps (default: 60).",
+    ),
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=click.FloatRange(min=0, min_open=True),
+        help="With --run, stop each run after this long (default: 300).",
+    ),
+)
+
+
+def job_from(action: Action, flags: dict[str, Any]) -> Job:
+    """The job that the shared options describe. A command may lack some of them."""
+    for name in ("steps", "timeout"):
+        if flags.get(name) is not None and not flags.get("run"):
+            raise click.UsageError(f"--{name} limits the real program, so it needs --run.")
+    options = Options(
+        verify=action != "check" and not flags["no_verify"],
+        allow_unverified=flags.get("allow_unverified", False),
+        python=flags.get("python"),
+        jobs=flags["jobs"],
+        run=flags.get("run"),
+        steps=flags.get("steps"),
+        timeout=flags.get("timeout"),
+    )
+    return Job(action, options, flags["select"] or None, flags["ignore"], flags["exclude"])

@@ -1,0 +1,152 @@
+"""From named paths to written files: what the command, a batch and the Python API all do."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..core.findings import Finding, Notice, Problem, SetupError
+from ..engine.options import Options
+from ..files.discovery import discover
+from ..files.project import Project
+from ..report.outcome import Action, Outcome
+from .settings import SettingsFinder, unknown_name
+
+
+@dataclass(frozen=True)
+class Job:
+    action: Action
+    options: Options
+    select: Sequence[str] | None = None  # takes the place of the settings' choice of rules
+    ignore: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        require_rules([*(self.select or ()), *self.ignore])
+
+    def showing(self, progress: Callable[[str, int, int], None]) -> Job:
+        return replace(self, options=replace(self.options, progress=progress))
+
+    def examine(self, paths: Sequence[str], base: str | None = None) -> Outcome:
+        """`base` is the folder that paths are shown from; by default the current one."""
+        roots = [os.path.abspath(path) for path in paths]
+        files, problems = discover(roots, self.exclude, self._settings.for_path)
+        project = Project([root for root in roots if os.path.isdir(root)])
+        outcome = self._examine(project, files, roots, base or os.getcwd())
+        outcome.report.problems[:0] = problems
+        return outcome
+
+    def examine_bytes(self, path: str, data: bytes) -> Outcome:
+        """Examines `data` in place of the file at `path`, which need not exist."""
+        project = Project()
+        project.add(path, data)
+        return self._examine(project, [path], [path], os.getcwd())
+
+    def fix_bytes(self, path: str, data: bytes) -> tuple[Outcome, bytes]:
+        outcome = self.examine_bytes(path, data)
+        if not outcome.report.edits:
+            return outcome, data
+        repaired = outcome.project.patched(outcome.report.edits).source(path).data
+        return replace(outcome, written=frozenset([path])), repaired
+
+    def keep_only(self, outcome: Outcome, chosen: list[Finding]) -> Outcome:
+        """The outcome with only these repairs, verified as that set."""
+        from ..engine.examine import narrow
+
+        report = narrow(outcome.project, outcome.report, chosen, self._options)
+        return replace(outcome, report=report)
+
+    def write(self, outcome: Outcome) -> Outcome:
+        from ..files.writing import write_all
+
+        written: set[str] = set()
+        problems: list[Problem] = []
+        for paths in _bound_together(outcome):
+            edits = [edit for edit in outcome.report.edits if edit.path in paths]
+            failures = write_all(outcome.project, edits, outcome.roots)
+            problems += failures
+            if not failures:
+                written |= paths
+        report = replace(outcome.report, problems=outcome.report.problems + problems)
+        return replace(outcome, report=report, written=frozenset(written))
+
+    def _examine(self, project: Project, files: list[str], roots: list[str], base: str) -> Outcome:
+        from ..engine.examine import examine
+
+        for path in files:  # bad settings stop the run now, and not halfway
+            self._settings.for_path(path)
+        report = examine(project, files, self._options)
+        outcome = Outcome(self.action, project, report, tuple(files), tuple(roots), base)
+        if self.action != "check":
+            outcome = self._confined(outcome)
+        outcome.report.notices.extend(_misspelt_suppressions(outcome))
+        return outcome
+
+    def _confined(self, outcome: Outcome) -> Outcome:
+        """Holds back each repair that would edit a file that the user did not give."""
+        given = set(outcome.files)
+        if all(edit.path in given for edit in outcome.report.edits):
+            return outcome
+        given = {os.path.realpath(path) for path in given}
+        kept, notices = [], []
+        for finding in (finding for finding in outcome.findings if finding.accepted):
+            if outside := sorted(p for p in _edited(finding) if os.path.realpath(p) not in given):
+                names = " and ".join(map(outcome.shown, outside))
+                message = f"the {finding.rule} repair is held back until the paths include {names}"
+                notices.append(Notice(finding.span.path, message))
+            else:
+                kept.append(finding)
+        if notices:
+            outcome = self.keep_only(outcome, kept)
+            outcome.report.notices.extend(dict.fromkeys(notices))
+        return outcome
+
+    @cached_property
+    def _settings(self) -> SettingsFinder:
+        return SettingsFinder(_rule_names())
+
+    @cached_property
+    def _options(self) -> Options:
+        return replace(self.options, selects=self._selects)
+
+    def _selects(self, rule: str, path: str) -> bool:
+        settings = self._settings.for_path(path)
+        if self.select is not None:
+            settings = settings._replace(select=frozenset(self.select), ignore=frozenset())
+        return rule not in self.ignore and settings.selects(rule, path)
+
+
+def require_rules(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in _rule_names():
+            raise SetupError(unknown_name("rule", name, _rule_names()))
+
+
+def _rule_names() -> list[str]:
+    from ..rules import RULES
+
+    return list(RULES)
+
+
+def _edited(finding: Finding) -> set[str]:
+    return {edit.path for edit in finding.repair.edits} if finding.repair else set()
+
+
+def _bound_together(outcome: Outcome) -> list[set[str]]:
+    """The edited files, in groups that repairs tie together: all of one is written, or none."""
+    groups = {edit.path: {edit.path} for edit in outcome.report.edits}
+    for finding in outcome.report.findings:
+        if finding.accepted:
+            joined = {path for edited in _edited(finding) for path in groups.get(edited, ())}
+            groups.update(dict.fromkeys(joined, joined))
+    return [group for path, group in sorted(groups.items()) if path == min(group)]
+
+
+def _misspelt_suppressions(outcome: Outcome) -> Iterator[Notice]:
+    """Only where findings remain, since that is where a misspelling may have cost something."""
+    for path in sorted({finding.span.path for finding in outcome.report.findings}):
+        for name, _ in outcome.project.source(path).suppressed_names():
+            if name not in _rule_names():
+                yield Notice(path, f"in a comment: {unknown_name('rule', name, _rule_names())}")

@@ -1,0 +1,1 @@
+"""Reads the recording of a real run into a trace."""

@@ -1,0 +1,206 @@
+"""The faults of one recorded process: the model explains them, and real torch confirms them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from math import inf
+from typing import NamedTuple
+
+from ..core.faults import Fault, Place, Span, overlaps, shared_depth
+from ..detect.conflicts import find_conflicts
+from ..detect.diagnose import diagnose
+from ..detect.naming import names_of
+from ..detect.piles import find_piles
+from ..detect.replay import Pass, Replay
+from ..detect.trace import Node, Step
+from ..detect.walks import ancestors, by_time
+from .lifetimes import built_in, piles
+from .tracing import Traced
+
+_PILE = 3  # a variable keeps its last value while the next is made, so two graphs are no pile
+_UNEXPLAINED_PILE = 8
+_RAISED = ("freed", "outdated")
+
+
+class Sighting(NamedTuple):
+    fault: Fault
+    backwards: int  # how many came before it showed
+
+
+def read_faults(traced: Traced) -> list[Sighting]:
+    return _Reading(traced).sightings()
+
+
+def _site(place: Place) -> tuple[Span, ...]:
+    return (place.span, *(level.span for level in place.stack))
+
+
+class _Reading:
+    def __init__(self, traced: Traced) -> None:
+        self._traced = traced
+        self._troubles = traced.troubles
+        self._replay = Replay(traced.trace)
+        if self._calibrate():
+            self._replay = Replay(traced.trace)
+
+    def _calibrate(self) -> bool:
+        """Up to the first failure, torch shows exactly what each node had saved."""
+        changed = False
+        for current, trouble in zip(self._replay.passes, self._troubles, strict=False):
+            raising = [(n, spending) for n, spending in current.spent.items() if spending.raises]
+            if trouble == "outdated" and not raising:
+                for node in current.spent:
+                    node.pins = changed = True
+            if trouble in _RAISED:
+                break
+            for node, spending in raising:
+                if spending.freed_by:
+                    node.saves, changed = False, True
+                if spending.step and spending.step.place.span not in self._traced.unchecked:
+                    node.pins, changed = False, True
+        return changed
+
+    def sightings(self) -> list[Sighting]:
+        found = [self._confirmed(fault) for fault, _ in diagnose([self._traced.trace])]
+        faults = [fault for fault in found if fault]
+        faults += self._unexplained_failures(faults)
+        faults += self._starved_optimizers(faults)
+        faults += self._unexplained_piles()
+        # With no project code on the stack there is no line to report.
+        return [Sighting(f, self._backwards_before(f)) for f in faults if f.used.span.path]
+
+    def _backwards_before(self, fault: Fault) -> int:
+        backwards = self._traced.backwards
+        if fault.backward:
+            return next(k for k, event in enumerate(backwards) if event.place == fault.backward)
+        times = (node.time for node in self._replay.at[fault.built.span])
+        return bisect_left(backwards, min(times, default=0), key=by_time)
+
+    def _troubles_at(self, place: Place) -> set[str]:
+        pairs = zip(self._traced.backwards, self._troubles, strict=False)
+        return {trouble for event, trouble in pairs if _site(event.place) == _site(place)}
+
+    def _confirmed(self, fault: Fault) -> Fault | None:
+        if self._traced.is_cut_short:  # a later use, unseen, may need a tensor
+            cuts = (tuple(cut._replace(as_float=False) for cut in cuts) for cuts in fault.cuts)
+            fault = fault._replace(cuts=tuple(cuts))
+        if fault.kind == "growth":
+            assert fault.loop
+            spans = fault.used.span, fault.built.span
+            held = piles(self._traced, fault.loop).items()
+            is_real = any(n >= _PILE and overlaps(site, s) for site, n in held for s in spans)
+            return fault if is_real else None
+        assert fault.backward
+        troubles = self._troubles_at(fault.backward)
+        if fault.kind in ("severed", "stale") or not troubles.isdisjoint(_RAISED):
+            return fault
+        is_fused = fault.spent and fault.spent.span in self._traced.unchecked
+        return fault._replace(kind="stale") if is_fused else None
+
+    def _unexplained_failures(self, faults: list[Fault]) -> Iterator[Fault]:
+        explained = {_site(c.current.event.place) for c in find_conflicts(self._replay)}
+        explained.update(_site(fault.backward) for fault in faults if fault.backward)
+        for current, trouble in zip(self._replay.passes, self._troubles, strict=False):
+            place = current.event.place
+            if current.event in self._traced.errors and _site(place) not in explained:
+                explained.add(_site(place))
+                if trouble == "no-graph":
+                    yield self._plain_severed(current, place)
+                else:
+                    yield self._plain_conflict(current, trouble == "freed")
+
+    def _plain_conflict(self, current: Pass, is_freed: bool) -> Fault:
+        """Torch raised for a reason that the model does not know, such as an edited activation."""
+        event, visits = current.event, self._replay.visits
+        named = re.search(r"output \d+ of (\w+)", self._traced.errors[event])
+        types = self._traced.types
+        suspects = [n for n in current.nodes if named and types.get(n, "").startswith(named[1])]
+        met = [node for node in current.nodes if visits[node][0] is not current]
+        node = next(reversed((met if is_freed else suspects) or met or current.nodes), None)
+        built = node.place if node else event.place
+        steps = [e for e in self._traced.trace.events if isinstance(e, Step) and node]
+        between = [s for s in steps if node and node.time < s.time < event.time]
+        spent = between[0].place if between else built
+        if is_freed and node:
+            spent = visits[node][0].event.place
+        return Fault(
+            "freed" if is_freed else "outdated",
+            "shared",
+            built=built,
+            used=built,
+            spent=spent,
+            backward=event.place,
+            depth=shared_depth(built.stack, event.place.stack),
+            learners=names_of(current.learners),
+            stepped_between=True,  # unknown, and so no ground for `retain_graph=True`
+        )
+
+    def _plain_severed(self, current: Pass, place: Place, step: Step | None = None) -> Fault:
+        steps = [step] if step else current.steps
+        names = names_of(weights for one in steps for weights in one.optimizer.weights)
+        return Fault(
+            "severed",
+            "cut",
+            built=place,
+            used=place,
+            backward=current.event.place,
+            learners=names,
+            behind=names,
+            step=steps[0].place if steps else None,
+        )
+
+    def _starved_optimizers(self, faults: list[Fault]) -> Iterator[Fault]:
+        """Optimizers that stepped again and again, and never had a gradient."""
+        reported = {_site(f.backward) for f in faults if f.backward}
+        for optimizer, is_starved in self._traced.starved.items():
+            pairs = [
+                (current, step)
+                for current in self._replay.passes
+                for step in current.steps
+                if is_starved and step.optimizer is optimizer
+            ]
+            if len(pairs) > 1 and not any(_site(p.event.place) in reported for p, _ in pairs):
+                current, step = pairs[0]
+                yield self._plain_severed(current, current.event.place, step)
+
+    def _unexplained_piles(self) -> Iterator[Fault]:
+        """Graphs that something out of sight keeps, such as a library's meter."""
+        traced = self._traced
+        last_ends = {turn.span: time for time, turn in traced.turn_ends if turn.kind == "loop"}
+        counts = Counter(turn.span for _, turn in traced.turn_ends)
+        known = [n for pile in find_piles(self._replay) for n in (*pile.values, *pile.links)]
+        known += [node for current in self._replay.passes for node in current.spent]
+        explained = {node.span for node in ancestors(known, lambda node: node.live)}
+        explained.update(node.span for node in self._replay.descendants(known))
+        for loop, end in last_ends.items():
+            if counts[loop] < _UNEXPLAINED_PILE:
+                continue
+            kept = []
+            for site, turns in built_in(traced, loop).items():
+                firsts = [nodes[0] for nodes in turns.values()]
+                alive = [node for node in firsts if traced.deaths.get(node, inf) > end]
+                last_run = [
+                    node
+                    for turn, node in zip(turns, firsts, strict=True)
+                    if turn.run == next(reversed(turns)).run
+                ]
+                is_growing = len(alive) >= _UNEXPLAINED_PILE and last_run[0] in alive
+                if is_growing and site not in explained and self._is_unneeded(firsts, loop):
+                    kept.append(alive[0])
+            if kept:
+                node = max(kept, key=by_time)
+                explained.update(one.span for one in kept)
+                yield Fault("growth", "stored", node.place, node.place, loop=loop)
+
+    def _is_unneeded(self, nodes: list[Node], loop: Span) -> bool:
+        visits = [(node, p.event) for node in nodes for p in self._replay.visits.get(node, ())]
+        stack = nodes[0].stack
+        depth = next(k for k, level in enumerate(stack) if level.is_loop and level.span == loop)
+        if any(level.kind == "forward" for level in stack[:depth]):
+            return False
+        if not visits:
+            return not self._traced.trace.caller_unseen
+        return all(shared_depth(node.stack, event.place.stack) > depth for node, event in visits)

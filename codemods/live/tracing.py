@@ -1,0 +1,297 @@
+"""From what the probe recorded to the `Trace` that the graph model reads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..core.faults import Holder, Level, Place, Span, Stack
+from ..detect.trace import (
+    Backward,
+    Held,
+    Keep,
+    Node,
+    Optimizer,
+    Reset,
+    Snapshot,
+    Step,
+    Trace,
+    Weights,
+    Zero,
+)
+from ..runtime.observations import Observations
+from ..runtime.probe.records import (
+    INNER,
+    LAYER,
+    PINS,
+    SAVES,
+    SCALAR,
+    WHOLE,
+    Event,
+    LeafSeen,
+    LevelSeen,
+    Recording,
+    Row,
+    SiteSeen,
+)
+from . import operations
+from .observing import observe
+
+_MOST_PARTS = 8
+_SHARED = -1  # as the owner of an inner node: several operations use it
+
+
+@dataclass(eq=False, slots=True)
+class Parameters(Optimizer):
+    """Real weights are single tensors, and many: a set answers for them."""
+
+    members: set[Weights] = field(default_factory=set)
+
+    def add(self, weights: list[Weights]) -> Parameters:
+        self.weights += [one for one in weights if one not in self.members]
+        self.members.update(weights)
+        return self
+
+    def covers(self, weights: Weights) -> bool:
+        return weights in self.members
+
+    def touches(self, weights: Weights) -> bool:
+        return weights in self.members
+
+
+class Traced:
+    """A trace, with the facts of the real run that the model has no place for."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self._sites = {key: SiteSeen(*site) for key, site in recording["sites"]}
+        self._spans = {key: Span(*site.span) for key, site in self._sites.items()}
+        self._rows = [Row(*row) for row in recording["rows"]]
+        self._events = [Event(*event) for event in recording["events"]]
+        self._stacks = self._read_stacks([LevelSeen(*level) for level in recording["levels"]])
+        self._weights = [self._leaf(LeafSeen(*leaf)) for leaf in recording["leaves"]]
+        self._nodes: dict[int, Node] = {}
+        self._optimizers: dict[int, Parameters] = {}
+        self._clock = 0
+        self._times: list[int] = []  # of each event
+
+        self.is_cut_short = recording["ending"] != "exit"
+        # What was cut short may have been on its way to a backward.
+        self.trace = Trace(caller_unseen=self.is_cut_short and recording["optimizers"] > 0)
+        self.backwards: list[Backward] = []
+        self.troubles: list[str] = []  # how each of them failed, if it did
+        self.errors: dict[Backward, str] = {}  # torch's words for the failures of a graph
+        self.types: dict[Node, str] = {}  # of the autograd node that gave each result
+        self.watched: list[Node] = []  # the results whose release was watched
+        self.starved: dict[Optimizer, bool] = {}  # none of its steps found a gradient
+        self.unchecked: set[Span] = set()  # the steps of fused optimizers
+        self.turn_ends: list[tuple[int, Level]] = []
+        self._read()
+        # When torch let go of each node that it has.
+        times = [*self._times, self._clock + 1]
+        self.deaths = {
+            self._nodes[row]: times[min(events, len(self._times))]
+            for row, events in recording["deaths"]
+            if row in self._nodes
+        }
+
+    @cached_property
+    def observations(self) -> Observations:
+        return observe(self.recording)
+
+    def _read_stacks(self, levels: list[LevelSeen]) -> dict[int | None, Stack]:
+        repeated = {level.run for level in levels if level.turn}
+        long = {level.site for level in levels if level.turn >= _MOST_PARTS}
+        stacks: dict[int | None, Stack] = {None: ()}
+        for number, (outer, kind, site, run, turn) in enumerate(levels):
+            stacks[number] = stacks[outer]
+            if self._spans[site].path and (kind != "driver" or run in repeated):
+                if kind == "parts":
+                    kind = "loop" if site in long else "sweep"
+                level = Level("loop" if kind == "driver" else kind, self._spans[site], run, turn)
+                stacks[number] += (level,)
+        return stacks
+
+    def _leaf(self, leaf: LeafSeen) -> Weights:
+        weights = Weights(leaf.name, grad_read=leaf.grad_read, was_in_eval=leaf.was_in_eval)
+        if leaf.revived_at is not None:
+            weights.revives = self._spans[leaf.revived_at]
+        if leaf.made is not None:
+            weights.made = Place(self._spans[leaf.made[0]], self._stacks[leaf.made[1]])
+        return weights
+
+    def _tick(self) -> int:
+        self._clock += 1
+        return self._clock
+
+    def _read(self) -> None:
+        owners = self._owners()
+        parts: dict[int, list[Row]] = defaultdict(list)
+        done = 0
+        for event in (*self._events, None):
+            end = event.rows if event else len(self._rows)
+            for index in range(done, end):
+                owner = owners.get(index, index)
+                parts[owner].append(self._rows[index])
+                if owner == index:
+                    self._nodes[index] = self._node(parts.pop(index))
+            done = end
+            if event:
+                self._times.append(self._tick())
+                self._event(event, Place(self._spans[event.site], self._stacks[event.level]))
+        for row in self.recording["probed"]:
+            if row in self._nodes:
+                self._nodes[row].probed = True
+
+    def _owners(self) -> dict[int, int]:
+        """For each inner node that serves one result alone, that result. They become one node."""
+        owners: dict[int, int] = dict.fromkeys(self.recording["probed"], _SHARED)
+        for event in self._events:
+            owners.update(dict.fromkeys(_rows_named(event), _SHARED))
+        rows = self._rows
+        for index in range(len(rows) - 1, -1, -1):
+            row = rows[index]
+            owner = owners.get(index, _SHARED)
+            if owner == _SHARED:
+                owner = index
+            for parent in row.parents:
+                other = rows[parent]
+                if other.kind == "graph" and other.flags & INNER:
+                    is_part = row.kind == "graph" and other[1:3] == row[1:3]
+                    is_alone = is_part and owners.get(parent, owner) == owner
+                    owners[parent] = owner if is_alone else _SHARED
+        return {row: owner for row, owner in owners.items() if owner != _SHARED}
+
+    def _node(self, rows: list[Row]) -> Node:
+        row, nodes = rows[-1], self._nodes
+        site = self._sites[row.site]
+        parents = tuple(nodes[p] for part in rows for p in part.parents + part.aside if p in nodes)
+        leaves = dict.fromkeys(leaf for part in rows for leaf in part.leaves)
+        node = Node(
+            self._tick(),
+            self._spans[row.site],
+            self._stacks[row.level],
+            "pass",
+            parents if len(rows) == 1 else tuple(dict.fromkeys(parents)),
+            tuple(self._weights[leaf] for leaf in leaves),
+            whole=bool(row.flags & WHOLE),
+            scalar=bool(row.flags & SCALAR),
+        )
+        if row.kind == "pass":
+            node.name = "call" * (site.form == "call")
+        elif row.kind == "same":
+            node.op, node.name = "view", site.name
+        elif row.kind == "cut":
+            node.op, node.name = "cut", row.detail
+        else:
+            node.name = operations.name_of(site, row.detail, node.scalar)
+            node.accumulates = site.accumulates
+            node.op = operations.of_ghost(site)
+        if row.kind == "graph":
+            self._describe_graph(node, rows, site)
+        self.trace.nodes.append(node)
+        return node
+
+    def _describe_graph(self, node: Node, rows: list[Row], site: SiteSeen) -> None:
+        types = [row.detail for row in rows]
+        node.op = operations.of_graph(types, site, bool(rows[-1].flags & LAYER and node.weights))
+        node.saves = any(row.flags & SAVES for row in rows)
+        node.pins = any(
+            row.flags & PINS and operations.may_pin(row.detail, len(row.parents + row.leaves))
+            for row in rows
+        )
+        self.types[node] = types[-1]
+        if not rows[-1].flags & INNER:
+            self.watched.append(node)
+
+    def _event(self, event: Event, place: Place) -> None:
+        facts, time, events = event.facts, self._clock, self.trace.events
+        if event.kind == "backward":
+            self._backward(facts, place)
+        elif event.kind == "step":
+            self._step(facts, place)
+        elif event.kind == "zero":
+            events.append(Zero(time, Parameters("").add(self._listed(facts))))
+        elif event.kind == "keep":
+            kept = ((self._nodes[row], named and Holder(*named)) for row, named in facts["held"])
+            events.append(Keep(time, place, facts["container"], tuple(kept)))
+        elif event.kind == "reset":
+            events.append(Reset(time, place, tuple(facts["slot"]), facts["detaches"]))
+        elif not (place.stack and place.stack[-1].span == place.span):
+            return  # a library's loop that recorded only one turn is no loop
+        elif event.kind == "snapshot":
+            events.append(Snapshot(time, place.stack, tuple(map(self._held, facts["held"]))))
+        else:
+            self.turn_ends.append((time, place.stack[-1]))
+
+    def _listed(self, facts: dict[str, Any]) -> list[Weights]:
+        return [self._weights[leaf] for leaf in facts["leaves"]]
+
+    def _held(self, held: list[Any]) -> Held:
+        expression, shape, rows, slot = held
+        origins = (self._origin(row) for row in rows)
+        is_probed = any(row in self.recording["probed"] for row in origins)
+        nodes = tuple(self._nodes[row] for row in rows)
+        return Held(Holder(expression, shape, is_probed), nodes, slot and tuple(slot))
+
+    def _origin(self, row: int) -> int:
+        while self._rows[row].kind == "pass":
+            row = self._rows[row].parents[0]
+        return row
+
+    def _backward(self, facts: dict[str, Any], place: Place) -> None:
+        roots = []
+        for row, leaf in facts["roots"]:
+            if leaf is not None:
+                parents = () if row is None else (self._nodes[row],)
+                weights = (self._weights[leaf],)
+                roots.append(Node(self._tick(), *place, "view", parents, weights, whole=False))
+                self.trace.nodes.append(roots[-1])
+            elif row is not None:
+                roots.append(self._nodes[row])
+        retain = facts["create_graph"] if facts["retain_graph"] is None else facts["retain_graph"]
+        event = Backward(self._tick(), place, tuple(roots), retain, facts["fills_grad"])
+        event.scalar = facts["scalar"]
+        if facts["inputs"] is not None:
+            event.inputs = tuple(
+                self._nodes[row] if leaf is None else self._weights[leaf]
+                for row, leaf in facts["inputs"]
+                if row is not None or leaf is not None
+            )
+        self.trace.events.append(event)
+        self.backwards.append(event)
+        self.troubles.append(facts["trouble"])
+        if facts["trouble"] not in ("", "error"):
+            self.errors[event] = facts["error"]
+
+    def _step(self, facts: dict[str, Any], place: Place) -> None:
+        events, weights = self.trace.events, self._listed(facts)
+        if "optimizer" in facts:
+            optimizer = self._optimizers.setdefault(facts["optimizer"], Parameters(facts["name"]))
+            is_idle = len(facts["idle"]) == len(weights)
+            self.starved[optimizer] = self.starved.get(optimizer, True) and is_idle
+            # A fused step spoils the graph as any other does, though torch does not notice.
+            events.append(Step(self._clock, place, optimizer.add(weights)))
+            if not facts["checked"]:
+                self.unchecked.add(place.span)
+            return
+        last = events[-1] if events else None
+        if isinstance(last, Step) and last.by_hand and last.place.span == place.span:
+            assert isinstance(last.optimizer, Parameters)
+            if not self._has_graph_since(last.time):
+                last.optimizer.add(weights)  # a loop over parameters is one update
+                return
+        events.append(Step(self._clock, place, Parameters("").add(weights), True, facts["checked"]))
+
+    def _has_graph_since(self, time: int) -> bool:
+        return bool(self.types) and next(reversed(self.types)).time > time
+
+
+def _rows_named(event: Event) -> list[int]:
+    facts = event.facts
+    if event.kind == "snapshot":
+        return [row for held in facts["held"] for row in held[2]]
+    pairs = (*facts.get("held", ()), *facts.get("roots", ()), *(facts.get("inputs") or ()))
+    return [row for row, _ in pairs if row is not None]

@@ -1,0 +1,100 @@
+"""Source text by which the running function can name the tensors that have a graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..core.faults import DRIVER, Holder
+from ..detect.trace import Held, Node, Snapshot
+from .machine import Machine
+from .values import Instance, Map, Opaque, Scope, Seq, Value, opaques_in
+
+_DEEPEST = 4
+_ATTRIBUTE = re.compile(r"\.\w+")
+
+
+def snapshot_of_self(m: Machine, subject: Value) -> None:
+    """Where the loop is out of sight, only the object's own methods can name its state."""
+    m.record(Snapshot(m.tick(), m.stack, tuple(holders_in("self", subject, set()))))
+
+
+def snapshot(m: Machine) -> None:
+    if m.scope.module.path == DRIVER and "_subject" in m.scope.names:
+        return snapshot_of_self(m, m.scope.names["_subject"])
+    held: list[Held] = []
+    seen: set[int] = set()
+    scope: Scope | None = m.scope
+    shadowed: set[str] = set()
+    while scope is not None:
+        for name, value in scope.names.items():
+            # A name of an outer function cannot be assigned here, but its attributes can.
+            if name not in shadowed and (scope is m.scope or type(value) in (Instance, Map)):
+                held += holders_in(name, value, seen)
+        shadowed.update(scope.names)
+        scope = scope.parent
+    held.sort(key=lambda one: one.holder.expression.count("."))
+    m.record(Snapshot(m.tick(), m.stack, tuple(held)))
+
+
+def holders_in(
+    expression: str,
+    value: Value,
+    seen: set[int],
+    slot: tuple[int, str] | None = None,
+    depth: int = 0,
+) -> Iterator[Held]:
+    nodes = _live_nodes(value)
+    shape = shape_of(value) if nodes else None
+    if shape:
+        probed = any(node.origin.probed for node in nodes)
+        yield Held(Holder(expression, shape, probed), nodes, slot)
+    elif depth < _DEEPEST and type(value) in (Instance, Map, Seq, Opaque) and id(value) not in seen:
+        seen.add(id(value))
+        for suffix, part, where in _parts(value):
+            yield from holders_in(expression + suffix, part, seen, where, depth + 1)
+
+
+def _live_nodes(value: Value) -> tuple[Node, ...]:
+    return tuple(one.node for one in opaques_in(value) if one.node and one.node.live)
+
+
+def shape_of(value: Value) -> str | None:
+    """See `Holder.shape`. None for what one expression cannot detach."""
+    if type(value) is Opaque:
+        node = value.cell.node
+        if value.cell.number or value.cell.weights or value.cell.is_nested:
+            return None
+        if value.node and value.node.origin.otherwise == "None" and value.cell.tensor:
+            return "optional"
+        return "tensor" if value.cell.tensor or (node and node.origin.tensor) else "unknown"
+    if type(value) is Seq and value.kind in ("list", "tuple"):
+        shapes = {
+            "optional" if item is None else shape_of(item)
+            for item in value.items
+            if item is not value
+        }
+        if any(shape and shape.endswith("optional") for shape in shapes):
+            shapes = {shape and shape.replace("tensor", "optional") for shape in shapes}
+        if len(shapes) == 1 and None not in shapes:
+            return f"{'record' if value.fields else value.kind}:{shapes.pop()}"
+    return None
+
+
+def _parts(value: Value) -> Iterator[tuple[str, Value, tuple[int, str] | None]]:
+    if type(value) is Instance:
+        for name, part in value.attributes.items():
+            if name.isidentifier():
+                yield f".{name}", part, (id(value), name)
+        value = value.native
+    if type(value) is Map:
+        for key, part in value.entries.values():
+            if isinstance(key, str):
+                yield f'["{key}"]' if key.isidentifier() else f"[{key!r}]", part, None
+    elif type(value) is Seq and not value.open and value.kind == "list":
+        for index, part in enumerate(value.items):
+            yield f"[{index}]", part, None
+    elif type(value) is Opaque and not value.cell.tensor:
+        for key, part in (value.cell.derived or {}).items():
+            if isinstance(key, str) and _ATTRIBUTE.fullmatch(key) and value.cell.node is None:
+                yield key, part, None

@@ -1,0 +1,203 @@
+"""Lists, tuples and dicts."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable
+
+from ...core.faults import Holder
+from ...detect.trace import Keep, Node
+from ..holders import holders_in
+from ..machine import Machine
+from ..values import (
+    MISSING,
+    TURNS,
+    Instance,
+    Keywords,
+    Map,
+    Native,
+    Opaque,
+    Seq,
+    Value,
+    is_constant,
+    key_of,
+    opaques_in,
+    pair,
+    unknown,
+)
+from . import tensors
+
+LONGEST = 48  # items of a list that a loop or a call looks at
+KEPT = 4096  # items that a list holds
+
+
+def drain(m: Machine, value: Value) -> Seq:
+    if type(value) is Seq:
+        return Seq(value.items, "list", value.open)
+    items = m.iterate(value)
+    limit = TURNS if (items.open and items.long) or type(value) is Opaque else KEPT
+    if items.open and not items.long:
+        limit = min(limit, LONGEST)
+    return Seq(itertools.islice(items.iterator, limit), "list", items.open)
+
+
+def keep(m: Machine, container: Seq | Map, value: Value) -> None:
+    """Note that the container has grown by `value`."""
+    m.grown.append(container)
+    m.effects += 1
+    values = (
+        list(value.attributes.values())
+        if type(value) is Instance and not value.base.startswith("torch.")
+        else [value]
+    )
+    nodes = [one.node for part in values for one in opaques_in(part) if one.node and one.node.live]
+    if not nodes:
+        return
+    container.identity = container.identity or -m.tick()
+    named: dict[Node, Holder] = {}
+    stored = m.site.args[-1] if isinstance(m.site, ast.Call) and m.site.args else None
+    if isinstance(stored, ast.Name) and type(value) is not Opaque:
+        for held in holders_in(stored.id, value, set()):
+            named.update(dict.fromkeys(held.nodes, held.holder))
+    held_nodes = tuple((node, named.get(node)) for node in nodes)
+    m.record(Keep(m.tick(), m.place, container.identity, held_nodes))
+
+
+def append(m: Machine, sequence: Seq, value: Value) -> None:
+    keep(m, sequence, value)
+    if len(sequence.items) < KEPT:
+        sequence.items.append(value)
+    if sequence.limit is not None and len(sequence.items) > sequence.limit:
+        del sequence.items[0]
+
+
+def extend(m: Machine, sequence: Seq, values: Value) -> None:
+    added = drain(m, values)
+    keep(m, sequence, values if type(values) in (Opaque, Seq) else added)
+    sequence.items += added.items[: KEPT - len(sequence.items)]
+    sequence.open = sequence.open or added.open
+
+
+def clear(container: Seq | Map) -> None:
+    (container.items if isinstance(container, Seq) else container.entries).clear()
+    container.open, container.identity = False, 0
+
+
+def update(m: Machine, mapping: Map, source: Value) -> None:
+    if type(source) is Instance and type(source.native) is Map:
+        source = source.native
+    if type(source) is Map:
+        mapping.entries.update(source.entries)
+        mapping.open = mapping.open or source.open
+    elif type(source) in (Opaque, Instance):
+        mapping.open = True
+    else:
+        listed = drain(m, source)
+        for entry in listed.items:
+            if type(entry) is Seq and len(entry.items) == 2:
+                mapping.put(*entry.items)
+        mapping.open = mapping.open or listed.open
+
+
+def attribute(m: Machine, container: Seq | Map, name: str) -> Value:
+    if isinstance(container, Seq) and name in container.fields:
+        position = container.fields.index(name)
+        return container.items[position] if position < len(container.items) else unknown()
+    found = method(m, container, name)
+    if found is MISSING and tensors.is_tensor_attribute(name):
+        m.mistake(f"{name} of a container")
+    return unknown(name) if found is MISSING else found
+
+
+def method(m: Machine, container: Seq | Map, name: str) -> Value:
+    handler = (_SEQUENCE if isinstance(container, Seq) else _MAPPING).get(name)
+    if handler is None:
+        return MISSING
+    return Native(lambda args, kwargs: handler(m, container, [*args, None, None], kwargs))
+
+
+def _pop(m: Machine, sequence: Seq, position: Value) -> Value:
+    size = len(sequence.items)
+    position = position if isinstance(position, int) and -size <= position < size else -1
+    # A list that is also taken from is a queue or a stack, and need not grow.
+    sequence.identity = 0
+    return sequence.items.pop(position) if size else unknown()
+
+
+def _insert(m: Machine, sequence: Seq, position: Value, value: Value) -> None:
+    keep(m, sequence, value)
+    sequence.items.insert(position if isinstance(position, int) else 0, value)
+
+
+def _remade(record: Seq, items: list[Value], changes: Keywords) -> Seq:
+    made = Seq(items, "tuple")
+    made.fields = record.fields
+    for position, name in enumerate(record.fields[: len(items)]):
+        made.items[position] = changes.get(name, items[position])
+    return made
+
+
+def _get(mapping: Map, key: Value, default: Value) -> Value:
+    found = mapping.get(key)
+    if found is not MISSING:
+        return found
+    if mapping.open and isinstance(key, str):
+        return unknown(key, default if is_constant(default) else MISSING)
+    return default
+
+
+def _pop_key(mapping: Map, key: Value, default: Value) -> Value:
+    found = _get(mapping, key, default)
+    mapping.entries.pop(key_of(key), None)
+    mapping.identity = 0
+    return found
+
+
+def _set_default(m: Machine, mapping: Map, key: Value, default: Value) -> Value:
+    if mapping.get(key) is MISSING:
+        mapping.put(key, default)
+    return mapping.get(key)
+
+
+def _update_with(m: Machine, mapping: Map, source: Value, kwargs: Keywords) -> None:
+    if source is not None:
+        update(m, mapping, source)
+    update(m, mapping, Map(kwargs.items()))
+
+
+def _listed(mapping: Map, values: list[Value]) -> Seq:
+    """A dict with names for keys is no long list, even if it may have more of them."""
+    named = all(isinstance(key, str) for key in mapping.entries)
+    return Seq(values, is_open=mapping.open and not named)
+
+
+_Method = Callable[[Machine, Value, list[Value], Keywords], Value]
+_SEQUENCE: dict[str, _Method] = {
+    "append": lambda m, s, a, k: append(m, s, a[0]),
+    "add": lambda m, s, a, k: append(m, s, a[0]),
+    "put": lambda m, s, a, k: append(m, s, a[0]),
+    "appendleft": lambda m, s, a, k: _insert(m, s, 0, a[0]),
+    "insert": lambda m, s, a, k: _insert(m, s, a[0], a[1]),
+    "extend": lambda m, s, a, k: extend(m, s, a[0]),
+    "pop": lambda m, s, a, k: _pop(m, s, a[0]),
+    "popleft": lambda m, s, a, k: _pop(m, s, 0),
+    "clear": lambda m, s, a, k: clear(s),
+    "reverse": lambda m, s, a, k: s.items.reverse(),
+    "_make": lambda m, s, a, k: _remade(s, drain(m, a[0]).items, {}),
+    "_replace": lambda m, s, a, k: _remade(s, s.items, k),
+    "_asdict": lambda m, s, a, k: Map(zip(s.fields, s.items, strict=False)),
+    "sort": lambda m, s, a, k: None,
+    "copy": lambda m, s, a, k: Seq(s.items, s.kind, s.open),
+}
+_MAPPING: dict[str, _Method] = {
+    "keys": lambda m, d, a, k: _listed(d, [key for key, _ in d.entries.values()]),
+    "values": lambda m, d, a, k: _listed(d, d.values()),
+    "items": lambda m, d, a, k: _listed(d, [pair(*entry) for entry in d.entries.values()]),
+    "get": lambda m, d, a, k: _get(d, a[0], a[1]),
+    "pop": lambda m, d, a, k: _pop_key(d, a[0], a[1]),
+    "setdefault": lambda m, d, a, k: _set_default(m, d, a[0], a[1]),
+    "update": lambda m, d, a, k: _update_with(m, d, a[0], k),
+    "clear": lambda m, d, a, k: clear(d),
+    "copy": lambda m, d, a, k: Map(d.entries.values(), d.open),
+}

@@ -1,0 +1,335 @@
+"""`nn.Module`: the project's subclasses, torch's layers and its containers."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+
+from ...detect.trace import Node, Optimizer, Weights
+from ..machine import Machine, is_trainable
+from ..syntax import called_names, dotted
+from ..values import (
+    MISSING,
+    Instance,
+    Keywords,
+    Map,
+    Native,
+    Opaque,
+    Seq,
+    Value,
+    argument,
+    pair,
+    tensor,
+    unknown,
+)
+from . import collections, summaries, tensors, text, training
+from .anatomy import (
+    all_weights,
+    as_module,
+    direct_children,
+    is_module,
+    may_be_module,
+    modules_in,
+    named,
+    own_parameter,
+    parameters_of,
+)
+
+_WEIGHTLESS = re.compile(
+    r"(?!PReLU|AdaptiveLogSoftmax|LinearCross).*(Loss|Pool\dd|Pad\dd|LU|LU6|Dropout(\dd)?|Softmax(2d)?|Shuffle|shuffle)$|Upsampl"
+    r"|(Log)?Sigmoid|Tanh|Hard|Soft|Mish|InstanceNorm|CosineSim|Pairwise|Unfold|Fold|Threshold"
+    r"|LocalResponseNorm|CrossMapLRN|MaxUnpool"
+)
+_INITIALISERS = frozenset(
+    """normal_ uniform_ constant_ fill_ zeros_ orthogonal_ trunc_normal_ xavier_uniform_
+    xavier_normal_ kaiming_uniform_ kaiming_normal_""".split()
+)
+_VIEWS = ("Flatten", "Unflatten", "Identity")
+_LISTS = ("Sequential", "ModuleList", "ParameterList")
+_DICTS = ("ModuleDict", "ParameterDict")
+# The nesting of what a layer returns, with None for a tensor.
+_RESULTS: dict[str, Value] = {
+    "LSTM": (None, (None, None)),
+    "GRU": (None, None),
+    "RNN": (None, None),
+    "LSTMCell": (None, None),
+    "MultiheadAttention": (None, None),
+}
+_SELF_METHODS = frozenset(
+    "to cuda cpu float double half bfloat16 type share_memory to_empty".split()
+)
+_QUIET_METHODS = frozenset(
+    """state_dict flatten_parameters reset_parameters buffers
+    named_buffers register_backward_hook register_full_backward_hook no_sync compile""".split()
+)
+
+
+def kind_of(instance: Instance) -> str:
+    return instance.base.rpartition(".")[2]
+
+
+def prepare(instance: Instance) -> None:
+    kind = kind_of(instance)
+    instance.attributes["training"] = True
+    if kind in _LISTS:
+        instance.native = Seq()
+    elif kind in _DICTS:
+        instance.native = Map()
+    elif not (kind.endswith("Module") or kind in _VIEWS or _WEIGHTLESS.match(kind)):
+        instance.native = Weights("")
+
+
+def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
+    if type(instance.native) is Weights:
+        instance.native.made = m.place
+        # Where a flag chooses between LSTM and GRU, the state is a tuple in some runs only.
+        is_chosen = m.guesses or isinstance(getattr(m.site, "func", None), ast.Call | ast.Subscript)
+        instance.guessed["is one of several"] = is_chosen and kind_of(instance) in (
+            "LSTM",
+            "GRU",
+            "RNN",
+        )
+    elif type(instance.native) is Map and args:
+        collections.update(m, instance.native, args[0])
+    elif type(instance.native) is Seq and args and args[0] is not None:
+        if type(args[0]) is Map:
+            instance.native.items = args[0].values()
+        elif kind_of(instance) == "Sequential":
+            instance.native.items = list(args)
+        else:
+            instance.native = collections.drain(m, args[0])
+    instance.guessed["reduction"] = kwargs.get(
+        "reduction", "none" if "reduce" in kwargs else "mean"
+    )
+
+
+def call(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
+    site = m.site
+    for hook in module.pre_hooks:
+        m.effects += 1
+        replaced = m.call(hook, [module, Seq(args, "tuple")])
+        args = args if replaced is None else replaced.items if type(replaced) is Seq else [replaced]
+        m.site = site
+
+    def forward() -> Value:
+        return m.call_method(module, "forward", args, kwargs)
+
+    if module.cls or type(module.native) is Seq:
+        result = summaries.call(m, module, args, kwargs, forward, lambda: modules_in(module))
+    else:
+        result = _forward(m, module, args, kwargs)
+    for hook in module.hooks:
+        m.effects += 1
+        m.site = site
+        replaced = m.call(hook, [module, Seq(args, "tuple"), result])
+        result = result if replaced is None else replaced
+    return result
+
+
+def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -> Value:
+    kind = kind_of(layer)
+    if kind == "Sequential":
+        return _chain(m, layer.native.items, args[0] if args else unknown())
+    if kind == "Identity" and args:
+        return args[0]
+    operands = tensors.operands_of(args, kwargs)
+    first = args[0].node if args and type(args[0]) is Opaque else None
+    is_packed = first is not None and first.origin.name.startswith("pack_")
+    if first and not is_packed:
+        tensors.note_tensor(args[0])
+    weights = layer.native
+    if type(weights) is Weights:
+        node = m.operation("module", operands, kind, True, (weights,) * is_trainable(weights))
+        if node is not None and kind in ("Linear", "Embedding"):
+            node.pins = kind == "Linear" and any(parent.live for parent in node.parents)
+    elif kind in _VIEWS:
+        node = m.operation("view", operands, kind)
+    else:
+        is_loss = kind.endswith("Loss")
+        op = "compare" if is_loss else "log" if kind.startswith("Log") else "compute"
+        node = m.operation(op, operands, kind, True)  # type: ignore[arg-type]
+        if node is not None:
+            reduction = layer.attributes.get("reduction", layer.guessed.get("reduction"))
+            node.scalar = is_loss and reduction in ("mean", "sum", "batchmean")
+    if node is None or kind not in _RESULTS:
+        return _results(_RESULTS.get(kind), lambda: tensor(node))
+    node.whole = False
+    if layer.guessed.get("is one of several"):
+        return pair(_output(m, node), _output(m, node, is_tensor=False))
+    results = _results(_RESULTS[kind], lambda: _output(m, node))
+    if is_packed:
+        results.items[0] = _output(m, node, is_tensor=False)
+    if kwargs.get("need_weights") is False:
+        results.items[1] = None
+    return results
+
+
+def _output(m: Machine, layer: Node, is_tensor: bool = True) -> Opaque:
+    part = m.node("view", (layer,), name="output")
+    part.whole, part.tensor = False, is_tensor
+    result = tensor(part)
+    result.cell.tensor = is_tensor or None
+    return result
+
+
+def _results(shape: Value, make: Callable[[], Value]) -> Value:
+    return make() if shape is None else pair(*(_results(part, make) for part in shape))
+
+
+def _chain(m: Machine, layers: list[Value], value: Value) -> Value:
+    site = m.site
+    for layer in layers[: collections.LONGEST]:
+        m.site = site
+        value = m.call(as_module(layer), [value])
+    return value
+
+
+def attribute(m: Machine, module: Value, name: str) -> Value:
+    """What torch gives to every module, or to this kind of module."""
+    if name in _METHODS:
+        return Native(lambda args, kwargs: _METHODS[name](m, as_module(module), args, kwargs))
+    if name == "_modules":
+        return _children_by_name(as_module(module))
+    if type(module) is not Instance:
+        return MISSING
+    if name in _SELF_METHODS:
+        return Native(lambda args, kwargs: module)
+    if name in _QUIET_METHODS:
+        return Native(lambda args, kwargs: tensors.fact())
+    if name == "forward":
+        return Native(lambda args, kwargs: _forward(m, module, args, kwargs))
+    if name == "__call__":
+        return Native(lambda args, kwargs: call(m, module, args, kwargs))
+    if name == "module":
+        return module
+    if name in ("weight", "bias") and type(module.native) is Weights:
+        return own_parameter(module)
+    if name in _INSTANCE_METHODS:
+        return Native(lambda args, kwargs: _INSTANCE_METHODS[name](m, module, args, kwargs))
+    if type(module.native) in (Seq, Map):
+        if type(module.native) is Map and module.native.get(name) is not MISSING:
+            return module.native.get(name)
+        if name in ("append", "extend", "insert", "update"):
+            module.changed()
+        return collections.method(m, module.native, name)
+    return MISSING
+
+
+def _children_by_name(module: Value) -> Value:
+    if type(module) is Instance and type(module.native) is Map:
+        return module.native
+    return Map(tuple(entry.items) for entry in named(module, direct_children(module)).items)
+
+
+def _parameters(m: Machine, module: Value, args: list[Value], kwargs: Keywords) -> Seq:
+    found = parameters_of(module)
+    m.spend(len(found) // 4)
+    name = dotted(getattr(m.site, "func", m.site)).rpartition(".")[0]
+    if name == "self" and type(module) is Instance and module.cls:
+        name = module.cls.node.name
+    for parameter in found:
+        leaf = parameter.cell.leaf
+        if leaf is not None and name and not leaf.listed:
+            leaf.name, leaf.listed = name, True
+    return Seq(found)
+
+
+def _set_mode(m: Machine, module: Value, mode: Value) -> Value:
+    is_training = m.truth(mode)
+    if type(module) is Instance and module.attributes.get("training") != is_training:
+        # Its own summaries, and its parts', are kept by mode.
+        for enclosing in module.summarised_in:
+            if enclosing is not module and enclosing.attributes.get("training") != is_training:
+                enclosing.summaries.clear()
+    for part in modules_in(module):
+        if type(part) is Instance:
+            part.attributes["training"] = is_training
+        elif part is module:
+            part.derive(".training", lambda: None)
+            part.cell.derived[".training"] = is_training
+    for weights in all_weights(module):
+        weights.in_eval = not is_training
+        weights.was_in_eval = weights.was_in_eval or not is_training
+    return module
+
+
+def freeze(m: Machine, module: Value, flag: Value) -> Value:
+    trainable = m.truth(flag)
+    for weights in all_weights(module):
+        tensors.set_trainable(m, weights, trainable)
+    return module
+
+
+def _register(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> None:
+    name = argument(args, kwargs, 0, "name")
+    m.effects += 1
+    module.changed()
+    value = args[1] if len(args) > 1 else next((v for k, v in kwargs.items() if k != "name"), None)
+    if type(module.native) is Seq and may_be_module(value):
+        module.native.items.append(value)
+    else:
+        module.attributes[text.attribute_name(m, name) or f"<name {m.tick()}>"] = value
+
+
+def _register_buffer(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> None:
+    value = argument(args, kwargs, 1, "tensor")
+    if type(value) is Opaque:
+        value.cell.tensor = True
+    _register(m, module, [argument(args, kwargs, 0, "name"), value], {})
+
+
+def _apply(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Instance:
+    """Most only initialise weights, and running those for every layer would be time lost."""
+    function, site = argument(args, kwargs, 0, "fn"), m.site
+    node = getattr(getattr(function, "function", function), "node", None)
+    body = getattr(node, "body", [])
+    if node and (not isinstance(body, list) or _INITIALISERS.isdisjoint(called_names(body))):
+        for part in list(filter(is_module, modules_in(module))):
+            m.call(function, [part])
+            m.site = site
+    return module
+
+
+def _add_hook(m: Machine, hooks: list[Value], args: list[Value], kwargs: Keywords) -> Value:
+    hook = argument(args, kwargs, 0, "hook")
+    hooks.append(hook)
+    m.generation += 1
+    handle = Instance(None, "handle")
+
+    def remove(args: list[Value], kwargs: Keywords) -> None:
+        hooks[:] = [one for one in hooks if one is not hook]
+
+    handle.attributes["remove"] = Native(remove)
+    return handle
+
+
+_Method = Callable[[Machine, Value, list[Value], Keywords], Value]
+_METHODS: dict[str, _Method] = {
+    "parameters": _parameters,
+    "named_parameters": lambda m, module, a, k: named(module, _parameters(m, module, a, k).items),
+    "modules": lambda m, module, a, k: Seq(
+        p for p in modules_in(module) if p is module or is_module(p)
+    ),
+    "named_modules": lambda m, module, a, k: named(
+        module, [p for p in modules_in(module) if p is module or is_module(p)]
+    ),
+    "children": lambda m, module, a, k: Seq(direct_children(module)),
+    "named_children": lambda m, module, a, k: named(module, direct_children(module)),
+    "train": lambda m, module, a, k: _set_mode(m, module, argument(a, k, 0, "mode", True)),
+    "eval": lambda m, module, a, k: _set_mode(m, module, False),
+}
+_INSTANCE_METHODS: dict[str, _Method] = {
+    "zero_grad": lambda m, module, a, k: training.zero(m, Optimizer("", all_weights(module))),
+    "requires_grad_": lambda m, module, a, k: freeze(
+        m, module, argument(a, k, 0, "requires_grad", True)
+    ),
+    "load_state_dict": lambda m, module, a, k: tensors.update_by_hand(m, all_weights(module), True),
+    "apply": _apply,
+    "add_module": _register,
+    "register_module": _register,
+    "register_parameter": _register,
+    "register_buffer": _register_buffer,
+    "register_forward_hook": lambda m, module, a, k: _add_hook(m, module.hooks, a, k),
+    "register_forward_pre_hook": lambda m, module, a, k: _add_hook(m, module.pre_hooks, a, k),
+}

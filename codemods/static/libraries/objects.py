@@ -1,0 +1,111 @@
+"""What an object has from a base class in a library."""
+
+from __future__ import annotations
+
+from ...detect.trace import Op, Optimizer
+from ..machine import Machine
+from ..syntax import called_names
+from ..values import MISSING, Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
+from . import (
+    anatomy,
+    builtins,
+    collections,
+    distributions,
+    lightning,
+    networks,
+    pytorch,
+    tensors,
+    training,
+    unknowns,
+)
+
+_LISTS = ("builtins.list", "collections.deque", "collections.UserList")
+_DICTS = ("builtins.dict", "collections.OrderedDict", "collections.UserDict")
+
+
+def prepare(instance: Instance) -> None:
+    if instance.base == "?" and defines(instance, "forward"):
+        instance.base = "torch.nn.Module"
+    if instance.base in _LISTS:
+        instance.native = Seq()
+    elif instance.base in _DICTS:
+        instance.native = Map()
+    pytorch.prepare(instance)
+
+
+def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
+    if instance.base in _DICTS:
+        for source in (*args[:1], Map(kwargs.items())):
+            collections.update(m, instance.native, source)
+    else:
+        pytorch.initialise(m, instance, args, kwargs)
+
+
+def attribute(m: Machine, instance: Instance, name: str) -> Value:
+    if name == "__init__":
+        return Native(lambda args, kwargs: initialise(m, instance, args, kwargs))
+    if name == "__setattr__":
+        return Native(lambda args, kwargs: builtins.set_plainly(m, [instance, *args], kwargs))
+    if name == "__dict__" or (name == "_buffers" and anatomy.is_module(instance)):
+        view = Instance(None, "attributes")
+        view.attributes = instance.attributes
+        return view
+    if instance.base == "attributes" and name == "update":
+        return Native(lambda args, kwargs: _update(m, instance, args, kwargs))
+    if instance.base == "attributes" and name in ("keys", "values", "items"):
+        return collections.method(m, Map(instance.attributes.items()), name)
+    if instance.base == "attributes" and name in ("pop", "get"):
+        return Native(lambda args, kwargs: _entry(instance, name, *args[:2]))
+    if instance.base == lightning.MODULE:
+        found = lightning.attribute(m, instance, name)
+        if found is not MISSING:
+            return found
+    if anatomy.is_module(instance) or (instance.base == "?" and name in ("parameters", "to")):
+        return networks.attribute(m, instance, name)
+    if type(instance.native) is Optimizer:
+        return training.optimizer_attribute(m, instance, name)
+    if instance.base.startswith("torch.distributions."):
+        return distributions.attribute(m, instance.native, name)
+    if type(instance.native) is Map and instance.native.get(name) is not MISSING:
+        return instance.native.get(name)
+    if type(instance.native) in (Seq, Map):
+        return collections.method(m, instance.native, name)
+    return MISSING
+
+
+def _update(m: Machine, view: Instance, args: list[Value], kwargs: Keywords) -> None:
+    given = Map(kwargs.items())
+    for source in args[:1]:
+        collections.update(m, given, source)
+    view.attributes.update((k, v) for k, v in given.entries.values() if isinstance(k, str))
+
+
+def _entry(view: Instance, method: str, key: Value = None, default: Value = None) -> Value:
+    if not isinstance(key, str):
+        return unknown()
+    return (view.attributes.pop if method == "pop" else view.attributes.get)(key, default)
+
+
+def class_attribute(m: Machine, cls: Class, name: str) -> Value:
+    if name == "apply" and cls.base.startswith("torch.autograd."):
+        return Native(lambda args, kwargs: _custom_function(m, cls, args))
+    if name in ("from_pretrained", "load_from_checkpoint"):
+        return Native(lambda args, kwargs: m.call(cls, [], {"**": unknown()}))
+    return unknown(name)
+
+
+def _custom_function(m: Machine, cls: Class, args: list[Value]) -> Value:
+    result = unknowns.fresh(m)
+    op: Op = "unknown" if "mark_non_differentiable" in called_names(cls.node.body) else "compute"
+    result.cell.node = m.operation(op, tensors.operands_of(args), "apply")
+    return type(result)(result.cell)
+
+
+def quiet_method(m: Machine) -> Native:
+    """A method of a progress bar or an iterator."""
+
+    def run(args: list[Value], kwargs: Keywords) -> Value:
+        tensors.show(m, tensors.operands_of(args, kwargs))
+        return unknown()
+
+    return Native(run)

@@ -1,0 +1,172 @@
+"""Backwards and optimizers, in all their spellings."""
+
+from __future__ import annotations
+
+from ...core.faults import Level
+from ...detect.trace import Backward, Node, Optimizer, Step, Weights, Zero
+from ..machine import Machine
+from ..values import (
+    MISSING,
+    Instance,
+    Keywords,
+    Map,
+    Native,
+    Opaque,
+    Seq,
+    Stream,
+    Value,
+    argument,
+    opaques_in,
+    tensor,
+    unknown,
+)
+from . import collections, tensors
+
+
+def backward(m: Machine, args: list[Value], kwargs: Keywords) -> None:
+    """`torch.autograd.backward`, whose arguments `Tensor.backward` shares."""
+    create = argument(args, kwargs, 3, "create_graph", False)
+    gradient = argument(args, kwargs, 1, "gradient", kwargs.get("grad_tensors"))
+    event = _record(
+        m,
+        argument(args, kwargs, 0, "tensors"),
+        argument(args, kwargs, 2, "retain_graph", kwargs.get("retain_variables", kwargs.get("**"))),
+        create,
+        kwargs.get("inputs"),
+    )
+    event.scalar = gradient is None
+    m.unstepped = True
+
+
+def grad(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
+    outputs, inputs = argument(args, kwargs, 0, "outputs"), argument(args, kwargs, 1, "inputs")
+    create = m.truth(argument(args, kwargs, 4, "create_graph", False))
+    wanted = Seq([inputs]) if type(inputs) is Opaque else collections.drain(m, inputs)
+    for value in opaques_in(wanted):
+        tensors.probe(value)
+    event = _record(m, outputs, argument(args, kwargs, 3, "retain_graph"), create, wanted)
+    event.fills_grad = event.scalar = False
+    operands = list(opaques_in(outputs))
+    node = m.operation("compute" if create else "cut", operands, "grad", saves=True)
+    if node is not None:
+        node.whole = False
+    return Seq([tensor(node) for _ in wanted.items or [None]], "tuple", wanted.open)
+
+
+def _record(m: Machine, outputs: Value, retain: Value, create: Value, inputs: Value) -> Backward:
+    roots = []
+    for value in opaques_in(outputs):
+        tensors.note_tensor(value)
+        node = value.node if value.cell.leaf is None else m.operation("view", [value])
+        if node is not None:
+            roots.append(node)
+        if value.cell.number or (value.cell.leaf is None and node and not node.live):
+            m.mistake("backward of a value with no graph")
+    goals: list[Node | Weights] | None = None
+    if inputs is not None:
+        listed = (
+            [inputs] if type(inputs) is Opaque else list(opaques_in(collections.drain(m, inputs)))
+        )
+        known = [value.cell.leaf or value.cell.node for value in listed]
+        goals = [goal for goal in known if goal is not None]
+    # An open flag that asks to retain the graph is taken as set: the other way raises at once.
+    retains = m.truth(create) if retain is None else type(retain) is Opaque or m.truth(retain)
+    event = Backward(m.tick(), m.place, tuple(roots), retains, guesses=m.guesses)
+    event.inputs = None if goals is None else tuple(goals)
+    m.record(event)
+    m.backwards += 1
+    return event
+
+
+def make_optimizer(m: Machine, parameters: Value, name: str = "optimizer") -> Optimizer:
+    optimizer = Optimizer(name)
+    add_parameters(m, optimizer, parameters)
+    return optimizer
+
+
+def add_parameters(m: Machine, optimizer: Optimizer, value: Value, depth: int = 3) -> None:
+    if type(value) is Map:
+        value = value.get("params")
+    if type(value) is Opaque and value.cell.leaf is not None:
+        optimizer.weights.append(value.cell.leaf)
+    elif depth and type(value) in (Seq, Stream, Instance):
+        listed = value if type(value) is Seq else collections.drain(m, value)
+        for item in listed.items:
+            add_parameters(m, optimizer, item, depth - 1)
+    elif not (type(value) is Opaque and value.cell.tensor):
+        optimizer.complete = False
+
+
+def initialise_optimizer(
+    m: Machine, instance: Instance, args: list[Value], kwargs: Keywords
+) -> None:
+    given = argument(args, kwargs, 0, "params")
+    listed = given if type(given) in (Seq, Opaque) else collections.drain(m, given)
+    instance.native = make_optimizer(m, listed)
+    grouped = type(listed) is Seq and listed.items and type(listed.items[0]) is Map
+    groups = listed if grouped else Seq([Map([("params", listed)])])
+    for group in groups.items:
+        if type(group) is Map:
+            group.open = True
+    state = Map()
+    state.factory = Native(lambda args, kwargs: Map(is_open=True))
+    instance.attributes.update(param_groups=groups, state=state)
+    instance.guessed["fused"] = kwargs.get("fused") is True
+
+
+def step(m: Machine, optimizer: Optimizer, closure: Value = None, checked: bool = True) -> Value:
+    result: Value = None
+    place = m.place
+    if closure is not None:
+        enabled, m.grad_enabled = m.grad_enabled, True
+        result = m.call(closure, [])
+        m.grad_enabled = enabled
+    m.record(Step(m.tick(), place, optimizer, checked=checked, guesses=m.guesses))
+    m.unstepped = False
+    m.steps += 1
+    return result
+
+
+def _step_with_hooks(m: Machine, optimizer: Instance, closure: Value) -> Value:
+    site = m.site
+
+    def notify(hooks: list[Value]) -> None:
+        for hook in hooks:
+            m.call(hook, [optimizer, unknown(), unknown()])
+            m.site = site
+
+    notify(optimizer.pre_hooks)
+    result = step(m, optimizer.native, closure, checked=not optimizer.guessed.get("fused"))
+    notify(optimizer.hooks)
+    return result
+
+
+def _search(m: Machine, optimizer: Optimizer, closure: Value) -> Value:
+    """One step of LBFGS is a loop of its own, which moves the weights between calls."""
+    site, outer, span, run = m.site, m.stack, m.span, m.tick()
+    results = []
+    for turn in range(2):
+        m.site, m.stack = site, (*outer, Level("sweep", span, run, turn))
+        results.append(step(m, optimizer, closure))
+    m.stack = outer
+    return results[0]
+
+
+def zero(m: Machine, optimizer: Optimizer) -> None:
+    m.record(Zero(m.tick(), optimizer))
+
+
+def optimizer_attribute(m: Machine, instance: Instance, name: str) -> Value:
+    optimizer = instance.native
+    if name == "step" and instance.base.endswith("LBFGS"):
+        return Native(lambda a, k: _search(m, optimizer, argument(a, k, 0, "closure")))
+    if name == "step":
+        return Native(lambda a, k: _step_with_hooks(m, instance, argument(a, k, 0, "closure")))
+    if name in ("register_step_pre_hook", "register_step_post_hook"):
+        hooks = instance.pre_hooks if "pre" in name else instance.hooks
+        return Native(lambda a, k: hooks.append(argument(a, k, 0, "hook")))
+    if name == "zero_grad":
+        return Native(lambda a, k: zero(m, optimizer))
+    if name == "add_param_group":
+        return Native(lambda a, k: add_parameters(m, optimizer, a[0] if a else unknown()))
+    return MISSING

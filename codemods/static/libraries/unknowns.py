@@ -1,0 +1,398 @@
+"""Things whose code is out of sight. Bindings say what they are, then use, and names last."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from ...detect.trace import Optimizer, Weights
+from ..machine import Machine, is_trainable
+from ..syntax import dotted
+from ..values import (
+    MISSING,
+    Bound,
+    Function,
+    Instance,
+    Items,
+    Keywords,
+    Native,
+    Opaque,
+    Seq,
+    Value,
+    argument,
+    is_constant,
+    opaques_in,
+    pair,
+    unknown,
+)
+from . import (
+    anatomy,
+    distributions,
+    helpers,
+    networks,
+    operations,
+    tensors,
+    text,
+    training,
+    wrappers,
+)
+
+_MODULE_NAME = re.compile(
+    r"((^|[._])(model|net|network|discriminator|encoder|decoder|critic|actor|backbone"
+    r"|teacher|student|classifier|rnn|lstm|gru)|(^|\.)generator)(_?[A-Z0-9]|_[a-z])?$"
+    r"|(^|\.)net_?[A-Z]\w*$"
+)
+_CLASS_NAME = re.compile(r"[A-Z][a-z]+(?!\w*(Loss|Function)$)")
+_LOSS_NAME = re.compile(r"criteri(on|a)\w*$|loss(_?f(n|unc|unction|ct))?$", re.IGNORECASE)
+_OPTIMIZER_NAME = re.compile(r"(^|[._])(optim[a-z]*|opt[A-Z]?)($|[._\dA-Z])|Optim")
+_NOT_OPTIMIZER_NAME = re.compile(r"sched|(^|[._])(env|prof\w*|\w*bar|ema|timer)$", re.IGNORECASE)
+_NESTED_FIELD = re.compile(r"past_|cache|hidden_states|attentions|^mems$")
+_MAKES_MODULE = re.compile(r"(Model|For[A-Z])\w*\.from_pretrained$|(^|\.)create_model$")
+_LOGGING = re.compile(
+    r"log(_.*)?$|add_(scalars?|histogram|image)|set_(postfix|description)|info$|debug$|write$|format$|plot$|print"
+)
+
+
+def fresh(m: Machine) -> Opaque:
+    value = unknown()
+    value.cell.born = m.tick()
+    return value
+
+
+def imported(name: str) -> Opaque:
+    """A function or module that is not followed, as opposed to an object that the program holds."""
+    value = unknown(name)
+    value.cell.held = False
+    return value
+
+
+def attribute(m: Machine, owner: Opaque, name: str) -> Value:
+    cell = owner.cell
+    key = "." + name
+    if cell.derived and key in cell.derived and name != "grad":
+        return (
+            cell.derived[key]
+            if cell.node is None or not cell.node.sure
+            else part(m, owner, key, name)
+        )
+    if cell.plain or cell.number:
+        if cell.number and tensors.is_tensor_attribute(name) and cell.node is not None:
+            m.mistake(f"{name} of a number")
+        return owner.derive(key, lambda: _plain(owner))
+    if name == "backward":
+        return Native(lambda args, kwargs: _backward(m, owner, args, kwargs))
+    if name == "retain_grad":
+        return Native(lambda args, kwargs: tensors.probe(owner))
+    if not (cell.weights and cell.weights.certain) and (cell.held or cell.tensor):
+        found = tensors.attribute(m, owner, name)
+        if found is not MISSING:
+            return found
+        if cell.tensor or cell.leaf or _is_tensor_method(owner, name):
+            if name == "new_tensor":
+                return Native(lambda args, kwargs: tensors.construct(m, name, args, kwargs))
+            return Native(lambda args, kwargs: tensors.apply(m, name, [owner, *args], kwargs))
+    return _member(m, owner, name)
+
+
+def _plain(source: Opaque) -> Opaque:
+    result = tensors.fact()
+    result.cell.node = source.cell.node
+    return Opaque(result.cell)
+
+
+def _is_tensor_method(owner: Opaque, name: str) -> bool:
+    if not tensors.is_tensor_attribute(name) or name == "requires_grad_":
+        return False
+    if owner.cell.node is None:
+        return name not in operations.AMBIGUOUS and name not in operations.CONVERSIONS
+    return owner.cell.node.sure or name not in ("log", "add", "split", "sort")
+
+
+def _member(m: Machine, owner: Opaque, name: str) -> Value:
+    cell = owner.cell
+    if cell.held:
+        found = networks.attribute(m, owner, name)
+        if found is not MISSING:
+            return found
+    if name in operations.CONVERSIONS or name in ("share_memory", "apply"):
+        if cell.held:
+            return Native(lambda args, kwargs: owner)
+    elif name in ("forward", "__call__") or (name == "module" and cell.weights):
+        return anatomy.as_module(owner) if name == "forward" else owner
+    elif name in _METHODS:
+        return Native(lambda args, kwargs: _METHODS[name](m, owner, args, kwargs))
+    elif name in wrappers.METHODS:
+        return Native(lambda args, kwargs: wrappers.METHODS[name](m, args, kwargs))
+    elif name in ("items", "values") and cell.node is not None:
+        return Native(lambda args, kwargs: _entries(m, owner, name))
+    elif name in ("weight", "bias") and cell.owner is not None and _is_module(cell.owner):
+        return anatomy.parameters_of(anatomy.as_module(owner))[0]
+    if cell.node is not None and name in distributions.METHODS:
+        return distributions.attribute(m, owner, name)
+    if cell.node is not None and cell.node.sure:
+        return part(m, owner, "." + name, name)
+    return owner.derive("." + name, lambda: _child(owner, name))
+
+
+def _is_module(cell: Value) -> bool:
+    while cell is not None and not (cell.weights and cell.weights.certain):
+        cell = cell.owner
+    return cell is not None
+
+
+def _child(owner: Opaque, name: str) -> Opaque:
+    child = unknown(f"{owner.cell.name}.{name}" if owner.cell.name else name)
+    child.cell.owner, child.cell.born = owner.cell, owner.cell.born
+    child.cell.held = owner.cell.held
+    child.cell.is_member = True
+    if owner.cell.node is not None:
+        child.cell.node = owner.node
+    return Opaque(child.cell)
+
+
+def set_attribute(m: Machine, owner: Opaque, name: str, value: Value) -> None:
+    cell = owner.cell
+    if name == "requires_grad" and not (cell.weights and cell.weights.certain):
+        if cell.leaf is None and cell.node and cell.node.sure:
+            m.mistake("requires_grad set on a tensor that is no leaf")
+        tensors.require_grad(m, owner, value)
+    elif name == "data" and cell.leaf is not None:
+        tensors.update_by_hand(m, [cell.leaf], checked=False)
+    elif name not in ("grad", "data"):
+        set_part(owner, "." + name, value)
+
+
+def set_part(owner: Opaque, key: object, value: Value) -> None:
+    if owner.cell.derived is None:
+        owner.cell.derived = {}
+    owner.cell.derived[key] = value
+
+
+def part(m: Machine, owner: Opaque, key: object, index: Value) -> Value:
+    """An item or a field of something that may be a tensor, a tuple or a record."""
+    cell = owner.cell
+    if cell.plain:
+        return owner.derive(key, lambda: _plain(owner))
+    if cell.node is None:
+        return owner.derive(
+            key, lambda: _child(owner, str(index) if is_constant(index) else "item")
+        )
+    known = owner.derive(key, lambda: fresh(m))
+    if type(known) is not Opaque or (
+        known.cell.born <= cell.born or (known.cell.node and known.cell.node.name != "part")
+    ):
+        return known
+    if isinstance(index, str):
+        cell.node.origin.tensor = False
+    if not known.cell.weights:
+        known.cell.whole = cell
+        known.cell.node = m.node("view", (owner.node,), name="part")  # type: ignore[arg-type]
+        if isinstance(index, str) and _NESTED_FIELD.search(index):
+            known.cell.node.tensor, known.cell.is_nested = False, True
+    return Opaque(known.cell)
+
+
+def unpack(m: Machine, value: Opaque, count: int) -> list[Value]:
+    if value.cell.tensor:
+        return list(tensors.rows(m, value, count).iterator)
+    items = [_element(m, value, position) for position in range(count)]
+    for later in items[1:]:
+        # What follows a network's output is often its state, which may be a tuple.
+        if type(later) is Opaque and later.cell.node is not None and later.cell.node.name == "part":
+            later.cell.node.tensor = later.cell.node.tensor and bool(later.cell.tensor)
+            later.cell.node.trailing = True
+    return items
+
+
+def _element(m: Machine, value: Opaque, position: int) -> Value:
+    if value.cell.node is None:
+        return part(m, value, position, position)
+    before = m.clock
+    item = part(m, value, position, position)
+    if type(item) is Opaque and item.cell.node and item.cell.node.time > before:
+        item.cell.node.whole = False
+        value.cell.node.origin.tensor = False
+    return item
+
+
+def elements(m: Machine, value: Opaque) -> Items:
+    cell = value.cell
+    if cell.tensor:
+        return tensors.rows(m, value)
+    if _is_module(cell):
+        return Items((_element(m, value, position) for position in range(2)), False, True)
+    if cell.node is not None and cell.node.sure:
+        return Items((_element(m, value, position) for position in itertools.count()), False, True)
+    return Items((fresh(m) for _ in itertools.count()), long=True, open=True)
+
+
+def _entries(m: Machine, owner: Opaque, name: str) -> Seq:
+    values = [_element(m, owner, position) for position in range(2)]
+    if name == "items":
+        # What one call returns has the same keys each time.
+        made = owner.cell.node.origin.span if owner.cell.node else None
+        keys = m.unknown_keys.setdefault(made, (tensors.fact(), tensors.fact()))
+        values = list(map(pair, keys, values))
+    return Seq(values)
+
+
+def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Value:
+    cell = callee.cell
+    operands = tensors.operands_of(args, kwargs)
+    if cell.plain:
+        is_rewording = cell.node is None and args and all(isinstance(arg, str) for arg in args)
+        return text.made_of(callee, *args) if is_rewording else _plain(callee)
+    name = m.name_of(m.site) or cell.name
+    last = name.rpartition(".")[2]
+    if _LOGGING.match(last):
+        tensors.show(m, operands)
+        return unknown()
+    if not cell.held:
+        helpers.apply(m, last, args, kwargs)
+    result = fresh(m)
+    if not cell.held and _MAKES_MODULE.search(name):
+        return anatomy.as_module(result)
+    _note_optimizer(m, result, args, kwargs)
+    known = cell.weights is not None and cell.weights.certain
+    data = [o for o in operands if o.cell.hint is MISSING and not o.cell.plain]
+    is_constructor = not cell.held and bool(_CLASS_NAME.match(last))
+    if result.cell.optimizer or not (data or known) or is_constructor:
+        return result
+    own = _callee_weights(m, callee, name, data)
+    if own.certain:
+        weights: tuple[Weights, ...] = (own,) * is_trainable(own)
+        node = m.operation("module", operands, last, True, weights)
+    else:
+        node = m.operation("unknown", operands, last, True, (own, *_handed_modules(args, kwargs)))
+    if node is not None:
+        if own.is_loss or own.transparent:
+            node.sure = node.op != "cut" and any(parent.sure for parent in node.parents)
+        result.cell.node = node
+    return Opaque(result.cell)
+
+
+def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -> Weights:
+    cell = callee.cell
+    own = anatomy.weights_of(cell)
+    own.name = own.name if own.listed or (own.name and not cell.is_member) else name
+    is_method = cell.is_member and not _is_module(cell.owner) and not name.startswith("self.")
+    own.callable_object = cell.held and not is_method
+    last = name.rpartition(".")[2]
+    if _LOSS_NAME.search(name) and not own.certain:
+        own.is_loss = own.named_as_loss = True
+    elif cell.held and (_MODULE_NAME.match(last) if is_method else _MODULE_NAME.search(name)):
+        own.certain = True
+    elif last.startswith("odeint"):
+        own.transparent = True
+    elif _is_module(cell.owner) or (
+        m.stack and m.stack[-1].kind == "forward" and name.startswith("self.")
+    ):
+        own.transparent = (
+            any(value.cell.node and value.cell.node.sure for value in data) or own.transparent
+        )
+    if not cell.is_member:
+        cell.node = None
+    return own
+
+
+def _handed_modules(args: list[Value], kwargs: Keywords) -> list[Weights]:
+    """A helper that is handed a network may well run it."""
+    found = []
+    for value in (*args, *kwargs.values()):
+        if anatomy.is_module(value):
+            found += anatomy.all_weights(value)
+        elif type(value) is Opaque and (value.cell.weights or value.cell.optimizer):
+            found.append(anatomy.weights_of(value.cell))
+    return [weights for weights in found if is_trainable(weights)]
+
+
+def _note_optimizer(m: Machine, result: Opaque, args: list[Value], kwargs: Keywords) -> None:
+    """What is built on a list of parameters is an optimizer, and what is built on one is not."""
+    first = argument(args, kwargs, 0, "params", kwargs.get("optimizer"))
+    if type(first) is Seq and first.items:
+        listed = list(opaques_in(first))
+        if listed and all(value.cell.leaf for value in listed) and len(args) <= 2:
+            result.cell.optimizer = training.make_optimizer(m, first)
+    result.cell.wraps_optimizer = is_optimizer(first)
+
+
+def is_optimizer(value: Value) -> bool:
+    if type(value) is Instance:
+        return type(value.native) is Optimizer or (
+            value.base == "" and "step" in _method_names(value)
+        )
+    if type(value) is Opaque:
+        return value.cell.optimizer is not None or bool(_OPTIMIZER_NAME.search(value.cell.name))
+    return False
+
+
+def _method_names(instance: Instance) -> set[str]:
+    return {name for cls in (instance.cls.order if instance.cls else ()) for name in cls.attributes}
+
+
+def _optimizer_of(owner: Opaque) -> Optimizer:
+    cell = owner.cell
+    if cell.optimizer is None:
+        cell.optimizer = Optimizer("", complete=False)
+    cell.node = None
+    return cell.optimizer
+
+
+def _backward(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
+    """`loss.backward()`, or `engine.backward(loss)`."""
+    first = argument(args, kwargs, 0, "loss")
+    handed_loss = type(first) is Opaque and first.cell.node is not None and first.cell.node.live
+    if handed_loss and not tensors.is_tensor(owner):
+        training.backward(m, [first], kwargs)
+    elif tensors.is_tensor(owner) or owner.cell.node is not None or not args:
+        training.backward(m, [owner, *args], kwargs)
+
+
+def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:
+    cell = owner.cell
+    first = argument(args, kwargs, 0, "closure", kwargs.get("optimizer"))
+    if is_optimizer(first) or (args and "scaler" in cell.name.lower()):
+        return m.call_method(first, "step", [])
+    is_closure = type(first) in (Function, Bound)
+    looks_like_one = cell.optimizer is not None or _OPTIMIZER_NAME.search(cell.name)
+    if _NOT_OPTIMIZER_NAME.search(cell.name) or (first is not None and not is_closure):
+        return call(m, owner.derive(".step()", lambda: _child(owner, "step")), args, kwargs)
+    if looks_like_one or is_closure or (m.unstepped and not cell.wraps_optimizer):
+        optimizer = _optimizer_of(owner)
+        optimizer.name = dotted(getattr(m.site, "func", m.site)).rpartition(".")[0] or "optimizer"
+        return training.step(m, optimizer, first)
+    return fresh(m)
+
+
+def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
+    cell = owner.cell
+    if cell.weights and cell.weights.certain:
+        training.zero(m, Optimizer("", [cell.weights]))
+        return
+    is_new = cell.optimizer is None
+    optimizer = _optimizer_of(owner)
+    training.zero(m, optimizer)
+
+    def settle() -> None:
+        # What is zeroed and never stepped is a module.
+        if not optimizer.name and not _OPTIMIZER_NAME.search(cell.name):
+            optimizer.weights = [anatomy.weights_of(cell)]
+            optimizer.weights[0].certain = True
+
+    if is_new:
+        m.at_end.append(settle)
+
+
+def _requires_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:
+    flag = argument(args, kwargs, 0, "requires_grad", True)
+    if (
+        owner.cell.weights
+        or _is_module(owner.cell)
+        or _MODULE_NAME.search(owner.cell.name)
+        or flag is False
+    ):
+        return networks.freeze(m, anatomy.as_module(owner), flag)
+    return tensors.require_grad(m, owner, flag)
+
+
+_METHODS = {"step": _step, "zero_grad": _zero_grad, "requires_grad_": _requires_grad}

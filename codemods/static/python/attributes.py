@@ -1,0 +1,145 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+from ...detect.trace import Reset
+from ..libraries import catalogue, collections, objects, tensors, text, unknowns
+from ..machine import Machine
+from ..values import (
+    MISSING,
+    Bound,
+    Class,
+    External,
+    Function,
+    Instance,
+    Map,
+    Module,
+    Native,
+    Opaque,
+    Seq,
+    Stream,
+    Super,
+    Value,
+    defines,
+    is_constant,
+    opaques_in,
+    unknown,
+)
+from . import imports
+
+
+def get_attribute(m: Machine, owner: Value, name: str) -> Value:
+    kind = type(owner)
+    if kind is Instance:
+        return _of_instance(m, owner, name)
+    if kind is Opaque:
+        return unknowns.attribute(m, owner, name)
+    if kind is External:
+        return catalogue.member(owner.name, name)
+    if kind is Seq or kind is Map:
+        return collections.attribute(m, owner, name)
+    if kind is Module:
+        return imports.member(m, owner, name)
+    if kind is Class:
+        found = owner.node.name if name == "__name__" else owner.find(name)
+        if found is MISSING:
+            return objects.class_attribute(m, owner, name)
+        return (
+            Bound(found, owner) if type(found) is Function and found.binding == "class" else found
+        )
+    if kind is Super:
+        return _of_super(m, owner, name)
+    if kind is Bound:
+        return get_attribute(m, owner.function, name)
+    if kind is Function and name == "cache_clear":
+        return Native(lambda args, kwargs: owner.results and owner.results.clear())
+    if kind is Function:
+        return owner.attributes.setdefault(name, unknown(name))
+    if kind is Stream:
+        return objects.quiet_method(m)
+    if isinstance(owner, str):
+        return text.method(m, owner, name)
+    if is_constant(owner) and tensors.is_tensor_attribute(name):
+        m.mistake(f"{name} of {'None' if owner is None else 'a number'}")
+    return unknown(name)
+
+
+def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
+    found = instance.attributes.get(name, MISSING)
+    if found is not MISSING:
+        return found
+    cls = instance.cls
+    if cls is not None:
+        found = cls.find(name)
+        if type(found) is Function and found.binding == "cached":
+            m.effects += 1
+            return instance.attributes.setdefault(name, m.call(found, [instance]))
+        if found is not MISSING:
+            return _bind(m, found, instance)
+    if name == "__class__":
+        return cls or External(instance.base)
+    found = objects.attribute(m, instance, name)
+    if found is not MISSING:
+        return found
+    fallback = cls.find("__getattr__") if cls else MISSING
+    if type(fallback) is Function and fallback.node not in m.running:
+        return m.call(fallback, [instance, name])
+    if name not in instance.guessed:
+        instance.guessed[name] = unknown(name)
+    return instance.guessed[name]
+
+
+def _bind(m: Machine, found: Value, instance: Instance) -> Value:
+    if defines(found, "__get__"):
+        return m.call_method(found, "__get__", [instance, instance.cls])
+    if type(found) is not Function or found.binding == "static":
+        return found
+    if found.binding in ("property", "cached"):
+        return m.call(found, [instance])
+    return Bound(found, instance.cls if found.binding == "class" else instance)
+
+
+def _of_super(m: Machine, view: Super, name: str) -> Value:
+    receiver = view.receiver
+    if type(receiver) is not Instance or receiver.cls is None:
+        return unknown(name)
+    found = receiver.cls.find(name, after=view.after)
+    if found is not MISSING:
+        return _bind(m, found, receiver)
+    found = objects.attribute(m, receiver, name)
+    return unknown(name) if found is MISSING else found
+
+
+def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
+    kind = type(owner)
+    m.effects += 1
+    if kind is Instance:
+        owner.changed()
+        declared = owner.cls.find(name) if owner.cls else MISSING
+        if type(declared) is Function and declared.setter:
+            m.call(declared.setter, [owner, value])
+            return
+        if defines(declared, "__set__"):
+            m.call_method(declared, "__set__", [owner, value])
+            return
+        own = owner.cls.find("__setattr__") if owner.cls else MISSING
+        if type(own) is Function and own.node not in m.running:
+            m.call(own, [owner, name, value])
+            return
+        if m.detailed:
+            _note_reset(m, owner, name, value)
+        owner.attributes[name] = value
+    elif kind is Opaque:
+        unknowns.set_attribute(m, owner, name, value)
+    elif kind is Class or kind is Function:
+        owner.attributes[name] = value
+    elif kind is Module:
+        owner.scope.names[name] = value
+
+
+def _note_reset(m: Machine, owner: Instance, name: str, value: Value) -> None:
+    if not any(old.cell.node for old in opaques_in(owner.attributes.get(name))):
+        return
+    nodes = [new.cell.node for new in opaques_in(value) if new.cell.node]
+    if all(node.op == "cut" and node.name in ("detach", "data", "Variable") for node in nodes):
+        m.record(Reset(m.tick(), m.place, (id(owner), name), detaches=bool(nodes)))

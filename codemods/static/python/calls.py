@@ -1,0 +1,231 @@
+"""Calling the project's own functions and classes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from ...core.faults import DRIVER, Level
+from ..libraries import anatomy, catalogue, networks, objects, unknowns
+from ..machine import Machine
+from ..syntax import NO_GRAD_NAMES, is_generator, is_stub
+from ..values import (
+    MISSING,
+    Bound,
+    Class,
+    Context,
+    External,
+    Function,
+    GradMode,
+    Instance,
+    Items,
+    Keywords,
+    Map,
+    Native,
+    Opaque,
+    Scope,
+    Seq,
+    Stream,
+    Value,
+    defines,
+    key_of,
+    opaques_in,
+    unknown,
+)
+from . import chores
+
+DEEPEST = 30
+_RECURSION = 3
+OPEN_KEYWORDS = "**"  # among the keywords of a call: an unknown mapping was unpacked too
+
+
+def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords) -> Value:
+    kind = type(function)
+    if kind is Native:
+        return function.run(args, kwargs)
+    if kind is External:
+        return catalogue.call(m, function.name, args, kwargs)
+    if kind is Bound:
+        return call(m, function.function, [function.receiver, *args], kwargs)
+    if kind is Function:
+        return (call_function if function.results is None else _recall)(m, function, args, kwargs)
+    if kind is Instance:
+        return _call_instance(m, function, args, kwargs)
+    if kind is Class:
+        return _construct(m, function, args, kwargs)
+    if kind is GradMode and args and type(args[0]) is Function:
+        args[0].grad_mode = function.enabled
+        if function.previous is not None:
+            m.grad_enabled = function.previous
+        return args[0]
+    return unknowns.call(m, function if kind is Opaque else unknown(), args, kwargs)
+
+
+def _recall(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
+    assert function.results is not None
+    key = (*kwargs, *map(key_of, (*args, *kwargs.values())))
+    m.effects += 1
+    if key not in function.results:
+        function.results[key] = call_function(m, function, args, kwargs)
+    return function.results[key]
+
+
+def _call_instance(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> Value:
+    own = instance.cls.find("__call__") if instance.cls else MISSING
+    if type(own) is Function:
+        return call_function(m, own, [instance, *args], kwargs)
+    if anatomy.is_module(instance) or defines(instance, "forward"):
+        return networks.call(m, instance, args, kwargs)
+    return unknowns.call(m, instance.guessed.setdefault("__call__", unknown()), args, kwargs)
+
+
+def call_function(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
+    node = function.node
+    if len(m.running) >= DEEPEST:
+        m.bounds_hit.add("calls are nested too deeply to follow")
+    if len(m.running) >= DEEPEST or m.running.count(node) >= _RECURSION or function.is_overloaded:
+        return unknowns.call(m, unknowns.imported(""), args, kwargs)
+    if chores.is_chore(m, function, args, kwargs):
+        return unknown()
+    scope = Scope(function.scope.module, function.scope, function)
+    name = getattr(node, "name", "")
+    m.called.add((scope.module.path, node.lineno, name))
+    _bind_arguments(m, function, scope, args, kwargs)
+    is_forward = name == "forward" and function.owner is not None
+    level = Level("forward" if is_forward else "call", m.span, m.tick())
+    if not isinstance(node, ast.Lambda) and is_generator(node):
+        scope.is_generator = True
+        items = _resumed(m, function, scope, level, m.block(node.body))
+        if function.is_context_manager:
+            return Context(lambda: next(items, None), lambda: next(items, None))
+        return Stream(lambda: Items(items, long=True, open=True))
+    outer = m.scope, m.site, m.stack, m.guesses
+    grad_enabled, budget, activity = m.grad_enabled, m.budget, m.activity
+    m.scope, m.stack = scope, (*m.stack, level)
+    if function.grad_mode is not None:
+        m.grad_enabled = function.grad_mode
+    m.running.append(node)
+    if isinstance(node, ast.Lambda):
+        scope.result = m.evaluate(node.body)
+    elif is_stub(node):
+        scope.result = unknown()  # a subclass gives the real one
+    else:
+        for _ in m.block(node.body):
+            pass
+    m.running.pop()
+    m.scope, m.site, m.stack, m.guesses = outer
+    if function.grad_mode is not None:
+        m.grad_enabled = grad_enabled
+    chores.note_call(m, function, scope.result, budget, activity)
+    if level.span.path == DRIVER:
+        for value in opaques_in(scope.result):
+            if value.node:
+                value.node.escapes = True
+    return scope.result
+
+
+def _resumed(
+    m: Machine, function: Function, scope: Scope, level: Level, body: Iterator[Value]
+) -> Iterator[Value]:
+    """A generator's items. What it computes belongs to the turn that asks for the item."""
+    while len(m.running) < DEEPEST:
+        outer = m.scope, m.site, m.stack, m.guesses
+        grad_enabled = m.grad_enabled
+        m.scope, m.stack = scope, (*m.stack, level._replace(span=m.span))
+        if function.grad_mode is not None:
+            m.grad_enabled = function.grad_mode
+        m.running.append(function.node)
+        item = MISSING if getattr(body, "gi_running", False) else next(body, MISSING)
+        m.running.pop()
+        m.scope, m.site, m.stack, m.guesses = outer
+        if function.grad_mode is not None:
+            m.grad_enabled = grad_enabled
+        if item is MISSING:
+            return
+        yield item
+
+
+def _bind_arguments(
+    m: Machine, function: Function, scope: Scope, args: list[Value], kwargs: Keywords
+) -> None:
+    signature, names = function.node.args, scope.names
+    positional = (
+        [*signature.posonlyargs, *signature.args] if signature.posonlyargs else signature.args
+    )
+    for parameter, value in zip(positional, args, strict=False):
+        names[parameter.arg] = value
+    if signature.vararg:
+        names[signature.vararg.arg] = Seq(args[len(positional) :], "tuple")
+    rest = dict(kwargs)
+    # A caller that is out of sight may pass other values than the defaults.
+    is_open = rest.pop(OPEN_KEYWORDS, None) is not None or m.scope.module.path == DRIVER
+    first_default = len(positional) - len(signature.defaults)
+    for index in range(len(args), len(positional)):
+        default = signature.defaults[index - first_default] if index >= first_default else None
+        name = positional[index].arg
+        names[name] = (
+            rest.pop(name) if name in rest else _default(m, function, name, default, is_open)
+        )
+    for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+        name = parameter.arg
+        names[name] = (
+            rest.pop(name) if name in rest else _default(m, function, name, default, is_open)
+        )
+    if signature.kwarg:
+        names[signature.kwarg.arg] = Map(rest.items(), is_open)
+
+
+def _default(
+    m: Machine, function: Function, name: str, default: ast.expr | None, is_open: bool
+) -> Value:
+    if default is None:
+        return unknown(name)
+    if isinstance(default, ast.Constant):
+        return unknown(name, default.value) if is_open or default.value is ... else default.value
+    key = f"default {name}"
+    if key not in function.attributes:
+        outer = m.scope, m.site
+        m.scope = function.scope
+        function.attributes[key] = m.evaluate(default)
+        m.scope, m.site = outer
+    return function.attributes[key]
+
+
+def _construct(m: Machine, cls: Class, args: list[Value], kwargs: Keywords) -> Value:
+    if cls.base.startswith("torch.") and cls.base.endswith(NO_GRAD_NAMES):
+        return GradMode(False)
+    if cls.base.startswith("torch.") and cls.base.endswith("Parallel"):
+        wrapped = [value for value in (*args, *kwargs.values()) if anatomy.is_module(value)]
+        if wrapped:
+            return wrapped[0]
+    initialiser = cls.find("__init__")
+    fields = cls.all_fields()
+    instance = Instance(cls, cls.base)
+    objects.prepare(instance)
+    if type(initialiser) is Function:
+        call_function(m, initialiser, [instance, *args], kwargs)
+    elif fields:
+        given = {**dict(zip(dict.fromkeys(fields), args, strict=False)), **kwargs}
+        for name in fields:
+            instance.attributes[name] = (
+                given[name] if name in given else _field(m, cls, name, kwargs)
+            )
+        if cls.base == "typing.NamedTuple":
+            record = Seq(instance.attributes.values(), "tuple")
+            record.fields = tuple(instance.attributes)
+            return record
+        if defines(instance, "__post_init__"):
+            m.call_method(instance, "__post_init__", [])
+    else:
+        objects.initialise(m, instance, args, kwargs)
+    return instance
+
+
+def _field(m: Machine, cls: Class, name: str, kwargs: Keywords) -> Value:
+    default = cls.find(name)
+    if type(default) is Instance and default.base == "dataclasses.field":
+        factory = default.attributes.get("default_factory")
+        default = m.call(factory, []) if factory else default.attributes.get("default", MISSING)
+    if default is MISSING or (OPEN_KEYWORDS in kwargs and isinstance(default, bool | str | None)):
+        return unknown(name, default)
+    return default

@@ -1,0 +1,209 @@
+"""Truth and comparison, exact where the values are known and a consistent guess where not."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ..libraries import tensors
+from ..machine import Machine
+from ..syntax import span_of
+from ..values import (
+    MISSING,
+    Count,
+    External,
+    Instance,
+    Map,
+    Opaque,
+    Phase,
+    Seq,
+    Value,
+    defines,
+    is_constant,
+    key_of,
+    unknown,
+)
+
+_ORDER: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.Is: operator.is_,
+    ast.Lt: operator.lt,
+    ast.Gt: operator.gt,
+    ast.In: lambda item, container: item in container,
+}
+_NEGATED: dict[type, type] = {
+    ast.NotEq: ast.Eq,
+    ast.IsNot: ast.Is,
+    ast.GtE: ast.Lt,
+    ast.LtE: ast.Gt,
+    ast.NotIn: ast.In,
+}
+# A counter is compared exactly with a threshold this low, since a short run passes it.
+_REACHABLE = 2
+
+
+def truth(m: Machine, value: Value, prefer: bool = True) -> bool:
+    kind = type(value)
+    if kind is Opaque:
+        cell = value.cell
+        if cell.born > m.turn_started and cell.truth is None and not m.path.insist:
+            prefer = prefer and _is_set_in_this_turn(m)
+        return m.path.decide(cell, prefer)
+    if kind is Seq:
+        return bool(value.items) or value.open
+    if kind is Map:
+        return bool(value.entries) or value.open
+    if kind is External:
+        return m.path.decide(unknown().cell, prefer)
+    return bool(value) if is_constant(value) else True
+
+
+def test(m: Machine, expression: ast.expr, prefer: bool) -> tuple[bool, frozenset[int]]:
+    """The outcome of a branch's test, and the guesses that it rests on."""
+    path = m.path
+    span = span_of(expression, m.scope.module.path)
+    outer = path.relied_on, path.insist, path.test
+    path.relied_on, path.test = [], span
+    outcome = _test(m, expression, path.forced.get(span, prefer), span in path.forced)
+    guesses = frozenset(path.relied_on)
+    path.relied_on, path.insist, path.test = outer
+    if guesses:
+        path.taken.setdefault(span, outcome)
+    path.covered.add((span, outcome))
+    return outcome, guesses
+
+
+def _test(m: Machine, expression: ast.expr, prefer: bool, insist: bool) -> bool:
+    if isinstance(expression, ast.UnaryOp) and isinstance(expression.op, ast.Not):
+        return not _test(m, expression.operand, not prefer, insist)
+    if isinstance(expression, ast.BoolOp):
+        combine = all if isinstance(expression.op, ast.And) else any
+        return combine(_test(m, part, prefer, insist) for part in expression.values)
+    value = m.evaluate(expression)
+    m.path.insist = insist
+    outcome = truth(m, value, prefer)
+    m.path.insist = False
+    return outcome
+
+
+def _is_set_in_this_turn(m: Machine) -> bool:
+    """A flag that each turn brings anew, such as the end of an episode, is sometimes set."""
+    turns = [level.turn for level in m.stack if level.kind == "loop"]
+    if len(turns) > 1 and turns[-2] == 0 and not m.loop_needs_exit:
+        return False  # a counted loop may also run out
+    return not turns or turns[-1] % 2 == 1
+
+
+def negate(m: Machine, value: Value) -> Value:
+    if type(value) is not Opaque:
+        return not truth(m, value)
+    result = unknown()
+    result.cell.negates = value.cell
+    return result
+
+
+def compare(m: Machine, kind: type, left: Value, right: Value) -> Value:
+    if kind in _NEGATED:
+        result = compare(m, _NEGATED[kind], left, right)
+        return result if type(result) is Opaque and result.cell.tensor else negate(m, result)
+    if kind is ast.In:
+        return _contains(m, right, left)
+    if kind is ast.Is or left is None or right is None:
+        return _same(left, right)
+    if any(type(side) is Opaque and tensors.is_tensor(side) for side in (left, right)):
+        return tensors.discrete(m, [left, right])
+    if type(left) is Opaque or type(right) is Opaque:
+        return _open_comparison(kind, left, right)
+    if is_constant(left) and is_constant(right):
+        m.periods += type(left) in (Phase, Count) and kind is ast.Eq and right != 0
+        return _compare_constants(kind, left, right)
+    if kind is ast.Eq and type(left) is type(right) is not Seq:
+        return tensors.same_type(left) == tensors.same_type(right)
+    if kind is ast.Eq and type(left) is type(right) and not (left.open or right.open):
+        return len(left.items) == len(right.items) and (not left.items or unknown())
+    return unknown()
+
+
+def _same(left: Value, right: Value) -> Value:
+    if type(right) is Opaque and type(left) is not Opaque:
+        left, right = right, left
+    if type(left) is not Opaque:
+        if type(left) is External and right is None:
+            return False
+        return tensors.same_type(left) == tensors.same_type(right) and type(left) is type(right)
+    cell = left.cell
+    if type(right) is Opaque:
+        return cell is right.cell
+    if cell.tensor or cell.number or cell.node or cell.weights or cell.optimizer or cell.leaf:
+        return False
+    if right is None and cell.truth:
+        return False
+    return _open_comparison(ast.Eq, left, right)
+
+
+def _compare_constants(kind: type, left: Value, right: Value) -> Value:
+    try:
+        exact = _ORDER[kind](left, right)
+    except TypeError:
+        return unknown()
+    if type(left) is Phase and kind is ast.Eq and isinstance(right, int):
+        return left == min(abs(right), 1)
+    are_numbers = isinstance(left, int | float) and isinstance(right, int | float)
+    if not are_numbers or (type(left) is Count) == (type(right) is Count):
+        return exact
+    count, limit = (left, right) if type(left) is Count else (right, left)
+    return exact if limit <= _REACHABLE or count > limit else unknown()
+
+
+def _open_comparison(kind: type, left: Value, right: Value) -> Value:
+    flipped = type(left) is not Opaque
+    subject, other = (right, left) if flipped else (left, right)
+    cell = subject.cell
+
+    def make() -> Value:
+        result = unknown()
+        if kind is ast.Eq and is_constant(other) and type(other) is not Count:
+            result.cell.claim = (cell, other)
+        sides = [s.cell.hint if type(s) is Opaque else s for s in (left, right)]
+        if all(map(is_constant, sides)):
+            hint = _compare_constants(kind, *sides)
+            result.cell.hint = hint if is_constant(hint) else MISSING
+        return result
+
+    return subject.derive((kind, flipped and kind is not ast.Eq, key_of(other)), make)
+
+
+def _contains(m: Machine, container: Value, item: Value) -> Value:
+    if type(container) is Instance:
+        if defines(container, "__contains__"):
+            return m.call_method(container, "__contains__", [item])
+        container = (
+            container.native
+            if container.native is not None
+            else Map(container.attributes.items(), True)
+        )
+    if type(container) is Map:
+        if key_of(item) in container.entries:
+            return True
+        return unknown() if container.open and type(item) is not Count else False
+    if type(container) is Seq:
+        keys = [key_of(one) for one in container.items]
+        if key_of(item) in keys:
+            return True
+        if type(item) is Opaque:
+            hint = item.cell.hint
+            return item.derive(
+                tuple(keys), lambda: unknown(hint=hint if hint is MISSING else hint in keys)
+            )
+        is_open = container.open or type(item) is Count or not all(map(is_constant, keys))
+        return unknown() if is_open else False
+    if isinstance(container, str) and isinstance(item, str):
+        return item in container
+    if type(container) is Opaque:
+        default = container.cell.hint
+        known = isinstance(default, str) and isinstance(item, str)
+        hint = item in default if known else MISSING
+        return container.derive((ast.In, key_of(item)), lambda: unknown(hint=hint))
+    return unknown()

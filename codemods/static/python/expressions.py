@@ -1,0 +1,270 @@
+"""Evaluating expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from ..libraries import collections, tensors, text
+from ..machine import Machine
+from ..syntax import called_name
+from ..values import (
+    Count,
+    Function,
+    Items,
+    Keywords,
+    Map,
+    Opaque,
+    Scope,
+    Seq,
+    Stream,
+    Value,
+    is_constant,
+    opaques_in,
+    unknown,
+)
+from . import conditions, loops, operators, subscripts, variables
+from .calls import OPEN_KEYWORDS
+
+# These hand on the items of a generator as they are asked for, and do not use it up.
+_LAZY = frozenset("enumerate zip iter tqdm islice chain cycle".split())
+
+
+def evaluate(m: Machine, expression: ast.expr) -> Value:
+    kind = type(expression)
+    value = _HANDLERS.get(kind, _unknown)(m, expression)
+    if type(value) is Opaque and (node := value.node) is not None:
+        # Each expression that a graph passes through is a place where it could be cut.
+        m.site = expression
+        if node.live and (node.span is not m.span or node.stack is not m.stack):
+            return Opaque(value.cell, m.node("pass", (node,), (), "call" * (kind is ast.Call)))
+    return value
+
+
+def _unknown(m: Machine, node: ast.expr) -> Value:
+    return unknown()
+
+
+def _constant(m: Machine, node: ast.Constant) -> Value:
+    return node.value if is_constant(node.value) else unknown()
+
+
+def _attribute(m: Machine, node: ast.Attribute) -> Value:
+    owner = evaluate(m, node.value)
+    m.site = node
+    return m.attribute(owner, node.attr)
+
+
+def _subscript(m: Machine, node: ast.Subscript) -> Value:
+    owner, index = evaluate(m, node.value), evaluate(m, node.slice)
+    m.site = node
+    return subscripts.get_item(m, owner, index)
+
+
+def _slice(m: Machine, node: ast.Slice) -> Value:
+    parts = (node.lower, node.upper, node.step)
+    return subscripts.Slice(*(part and evaluate(m, part) for part in parts))
+
+
+def _elements(m: Machine, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
+    items, is_open = [], False
+    for node in nodes:
+        if type(node) is ast.Starred:
+            spread = collections.drain(m, evaluate(m, node.value))
+            items += spread.items
+            is_open = is_open or spread.open
+        else:
+            items.append(evaluate(m, node))
+    return items, is_open
+
+
+def _sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
+    items, is_open = _elements(m, node.elts[: collections.LONGEST])
+    is_data = len(node.elts) > collections.LONGEST
+    return Seq(items, type(node).__name__.lower(), is_open or is_data)
+
+
+def _mapping(m: Machine, node: ast.Dict) -> Value:
+    mapping = Map()
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is not None:
+            mapping.put(evaluate(m, key), evaluate(m, value))
+        else:
+            collections.update(m, mapping, evaluate(m, value))
+    return mapping
+
+
+def _call(m: Machine, node: ast.Call) -> Value:
+    function = evaluate(m, node.func)
+    if node.args and type(node.args[0]) is ast.GeneratorExp and called_name(node) not in _LAZY:
+        args = [_comprehension(m, node.args[0]), *_elements(m, node.args[1:])[0]]
+    else:
+        args, _ = _elements(m, node.args)
+    kwargs: Keywords = {}
+    for keyword in node.keywords:
+        value = evaluate(m, keyword.value)
+        if keyword.arg is not None:
+            kwargs[keyword.arg] = value
+            continue
+        spread = Map()
+        collections.update(m, spread, value)
+        kwargs.update((key, item) for key, item in spread.entries.values() if isinstance(key, str))
+        if spread.open:
+            kwargs[OPEN_KEYWORDS] = value if type(value) is Opaque else unknown()
+    m.site = node
+    if not m.grad_enabled:
+        m.without_grad.add(called_name(node))
+    return m.call(function, args, kwargs)
+
+
+def _binary(m: Machine, node: ast.BinOp) -> Value:
+    # Down the left side in a loop, since a sum may have thousands of terms.
+    chain = [node]
+    while type(chain[-1].left) is ast.BinOp:
+        chain.append(chain[-1].left)
+    value = evaluate(m, chain[-1].left)
+    for link in reversed(chain):
+        right = evaluate(m, link.right)
+        m.site = link
+        value = operators.binary(m, type(link.op), value, right)
+    return value
+
+
+def _unary(m: Machine, node: ast.UnaryOp) -> Value:
+    value = evaluate(m, node.operand)
+    m.site = node
+    if isinstance(node.op, ast.Not):
+        return conditions.negate(m, value)
+    if isinstance(node.op, ast.USub):
+        return operators.binary(m, ast.Sub, 0, value)
+    return value if isinstance(node.op, ast.UAdd) else unknown()
+
+
+def _boolean(m: Machine, node: ast.BoolOp) -> Value:
+    is_or = isinstance(node.op, ast.Or)
+    for part in node.values[:-1]:
+        value = evaluate(m, part)
+        if m.truth(value) == is_or:
+            return value
+    last = evaluate(m, node.values[-1])
+    if type(last) is Opaque and type(value) is Opaque and isinstance(node.values[-1], ast.Compare):
+        last.cell.born = value.cell.born  # `done = done or steps > limit` is the same flag
+    return last
+
+
+def _compare(m: Machine, node: ast.Compare) -> Value:
+    left, result = evaluate(m, node.left), True
+    for operator, comparator in zip(node.ops, node.comparators, strict=True):
+        if result is False:
+            break
+        right = evaluate(m, comparator)
+        m.site = node
+        outcome = conditions.compare(m, type(operator), left, right)
+        result, left = result if outcome is True else outcome, right
+    return result
+
+
+def _conditional(m: Machine, node: ast.IfExp) -> Value:
+    prefer = not (isinstance(node.body, ast.Constant) and node.body.value is None)
+    outcome, guesses = conditions.test(m, node.test, prefer)
+    taken, other = (node.body, node.orelse) if outcome else (node.orelse, node.body)
+    value = evaluate(m, taken)
+    if guesses and isinstance(other, ast.Constant):
+        m.site = node
+        return tensors.or_else(m, value, other.value)
+    return value
+
+
+def _text(m: Machine, node: ast.JoinedStr) -> Value:
+    parts = [
+        evaluate(m, getattr(p, "value", p) if isinstance(p, ast.FormattedValue) else p)
+        for p in node.values
+    ]
+    m.site = node
+    tensors.show(m, [value for part in parts for value in opaques_in(part)])
+    if not all(isinstance(part, str | int) for part in parts):
+        return text.made_of(*parts)
+    return "".join(str(int(p) if type(p) is Count else p) for p in parts)[: text.LONGEST_TEXT]
+
+
+def _named(m: Machine, node: ast.NamedExpr) -> Value:
+    value = evaluate(m, node.value)
+    variables.assign(m, node.target, value)
+    return value
+
+
+def _generator(m: Machine, node: ast.GeneratorExp) -> Value:
+    """Over data, what it computes belongs to the turn that asks for the item."""
+    first = node.generators[0]
+    items = loops.over(m, first.iter)
+    if not items.long or len(node.generators) > 1 or first.ifs:
+        return _comprehension(m, node, items)
+    scope = Scope(m.scope.module, m.scope, m.scope.callee)
+
+    def compute(item: Value) -> Value:
+        outer, m.scope = (m.scope, m.site), scope
+        variables.assign(m, first.target, item)
+        value = evaluate(m, node.elt)
+        m.scope, m.site = outer
+        return value
+
+    return Stream(lambda: items._replace(iterator=map(compute, items.iterator)))
+
+
+def _comprehension(
+    m: Machine,
+    node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp,
+    outermost: Items | None = None,
+) -> Value:
+    outer = m.scope
+    m.scope = Scope(outer.module, outer, outer.callee)
+    result: Value = Map() if isinstance(node, ast.DictComp) else Seq()
+
+    def fill(generators: list[ast.comprehension]) -> None:
+        if generators:
+            first = generators[0]
+            items = outermost if first is node.generators[0] else None
+            for item in loops.turns(m, node, items or loops.over(m, first.iter), [result]):
+                variables.assign(m, first.target, item)
+                if all(conditions.test(m, test, True)[0] for test in first.ifs):
+                    fill(generators[1:])
+        elif isinstance(node, ast.DictComp):
+            key, value = evaluate(m, node.key), evaluate(m, node.value)
+            m.site = node.value
+            subscripts.set_item(m, result, key, value)
+        else:
+            value = evaluate(m, node.elt)
+            m.site = node.elt
+            collections.append(m, result, value)
+
+    fill(node.generators)
+    m.scope = outer
+    return result
+
+
+_HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
+    ast.Constant: _constant,
+    ast.Name: lambda m, node: variables.look_up(m, node.id),
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.List: _sequence,
+    ast.Tuple: _sequence,
+    ast.Set: _sequence,
+    ast.Dict: _mapping,
+    ast.Call: _call,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.JoinedStr: _text,
+    ast.NamedExpr: _named,
+    ast.Lambda: lambda m, node: Function(node, m.scope),
+    ast.Await: lambda m, node: evaluate(m, node.value),
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.GeneratorExp: _generator,
+    ast.DictComp: _comprehension,
+}

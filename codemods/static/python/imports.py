@@ -1,0 +1,119 @@
+"""Imports. A project file is read and executed only when one of its names is needed."""
+
+from __future__ import annotations
+
+import ast
+import os
+from functools import partial
+
+from ...files.source import SourceError
+from ..libraries import catalogue
+from ..machine import Machine
+from ..values import MISSING, Deferred, External, Module, Value, unknown
+
+
+def bind_import(m: Machine, statement: ast.Import) -> None:
+    importer = m.scope.module.path
+    for alias in statement.names:
+        name = alias.name if alias.asname else alias.name.partition(".")[0]
+        m.scope.names[alias.asname or name] = Deferred(partial(find_module, m, name, importer))
+
+
+def bind_import_from(m: Machine, statement: ast.ImportFrom) -> None:
+    importer = m.scope.module
+    origin = partial(find_module, m, statement.module or "", importer.path, statement.level)
+
+    def load(name: str) -> Value:
+        module = origin()
+        if module is importer:
+            return _submodule(m, module, name)
+        return m.attribute(module, name)
+
+    for alias in statement.names:
+        if alias.name == "*":
+            importer.stars.append(Deferred(origin))
+        else:
+            m.scope.names[alias.asname or alias.name] = Deferred(partial(load, alias.name))
+            if alias.asname:
+                importer.aliases[alias.asname] = alias.name
+
+
+def find_module(m: Machine, name: str, importer: str, level: int = 0) -> Value:
+    path = m.project.resolve(name, importer, m.entry, level)
+    if path is None:
+        return catalogue.module(name if not level else f".{name}")
+    if path not in m.modules:
+        m.modules[path] = Module(path, name or "package")
+    return m.modules[path]
+
+
+def run_module(m: Machine, module: Module) -> None:
+    module.started = True
+    if os.path.isdir(module.path):
+        return
+    try:
+        tree = m.project.source(module.path).tree
+    except SourceError:
+        return
+    outer = m.scope, m.site, m.stack, m.guesses, m.grad_enabled
+    m.scope, m.stack, m.guesses, m.grad_enabled = module.scope, (), frozenset(), True
+    try:
+        for _ in m.block(tree.body):
+            pass
+    finally:
+        m.scope, m.site, m.stack, m.guesses = outer[:4]
+        m.grad_enabled = outer[4] and m.grad_enabled
+
+
+def resolved(names: dict[str, Value], name: str) -> Value:
+    value = names[name]
+    if type(value) is Deferred:
+        names[name] = unknown(name)  # what an import cycle finds
+        value = names[name] = value.load()
+    return value
+
+
+def member(m: Machine, module: Module, name: str) -> Value:
+    if not module.started:
+        run_module(m, module)
+    names = module.scope.names
+    if name in names:
+        return resolved(names, name)
+    found = _submodule(m, module, name, required=False)
+    if found is MISSING:
+        found = from_stars(m, module, name)
+    names[name] = found if found is not MISSING else catalogue.module(f".{name}")
+    return names[name]
+
+
+def _submodule(m: Machine, module: Module, name: str, required: bool = True) -> Value:
+    inside = os.path.join(module.path, "__init__.py") if os.path.isdir(module.path) else module.path
+    if os.path.basename(inside) == "__init__.py" and m.project.resolve(name, inside, m.entry, 1):
+        return find_module(m, name, inside, 1)
+    return unknown(name) if required else MISSING
+
+
+def from_stars(m: Machine, module: Module, name: str, depth: int = 4) -> Value:
+    for index in reversed(range(len(module.stars) if depth else 0)):
+        star = module.stars[index]
+        if type(star) is Deferred:
+            star = module.stars[index] = star.load()
+        if type(star) is External and catalogue.exports(star.name, name):
+            return catalogue.member(star.name, name)
+        if type(star) is Module and _may_define(m, star, name):
+            if not star.started:
+                run_module(m, star)
+            if name in star.scope.names:
+                return resolved(star.scope.names, name)
+            if (found := from_stars(m, star, name, depth - 1)) is not MISSING:
+                return found
+    return MISSING
+
+
+def _may_define(m: Machine, module: Module, name: str) -> bool:
+    """A look at the text spares parsing the many files that a package imports with `*`."""
+    try:
+        text = "" if os.path.isdir(module.path) else m.project.source(module.path).text
+    except SourceError:
+        return False
+    return name in text or "import *" in text

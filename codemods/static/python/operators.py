@@ -1,0 +1,169 @@
+"""Arithmetic on every kind of value."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ..libraries import collections, tensors, text
+from ..machine import Machine
+from ..values import (
+    MISSING,
+    TURNS,
+    Count,
+    Instance,
+    Map,
+    Opaque,
+    Phase,
+    Seq,
+    Value,
+    defines,
+    is_constant,
+    key_of,
+    number,
+    opaques_in,
+    unknown,
+)
+
+_BINARY: dict[type, tuple[str, Callable[[Any, Any], Any] | None]] = {
+    ast.Add: ("add", operator.add),
+    ast.Sub: ("sub", operator.sub),
+    ast.Mult: ("mul", operator.mul),
+    ast.Div: ("truediv", operator.truediv),
+    ast.FloorDiv: ("floordiv", operator.floordiv),
+    ast.Mod: ("mod", operator.mod),
+    ast.Pow: ("pow", operator.pow),
+    ast.MatMult: ("matmul", None),
+    ast.BitAnd: ("and", operator.and_),
+    ast.BitOr: ("or", operator.or_),
+    ast.BitXor: ("xor", operator.xor),
+    ast.LShift: ("lshift", None),
+    ast.RShift: ("rshift", operator.rshift),
+}
+_LARGEST = 10**12
+
+
+def binary(m: Machine, kind: type, left: Value, right: Value) -> Value:
+    name = _BINARY[kind][0]
+    if defines(left, f"__{name}__"):
+        return m.call_method(left, f"__{name}__", [right])
+    if defines(right, f"__r{name}__"):
+        return m.call_method(right, f"__r{name}__", [left])
+    if isinstance(left, str) and kind is ast.Mod:
+        return _format(m, left, right)
+    if Instance in (type(left), type(right)):
+        return unknown()
+    if type(left) is Seq or type(right) is Seq:
+        return _sequences(m, kind, left, right)
+    if type(left) is Opaque or type(right) is Opaque:
+        if left is None or right is None:
+            m.mistake("arithmetic on None")
+        if kind is ast.Add and (isinstance(left, str) or isinstance(right, str)):
+            return _joined(m, left, right)
+        if tensors.involves_tensor(left, right):
+            return tensors.arithmetic(m, name, left, right)
+        return _on_unknown(m, kind, left, right)
+    if is_constant(left) and is_constant(right):
+        return _on_constants(m, kind, left, right)
+    if type(left) is Map and type(right) is Map:
+        return Map([*left.entries.values(), *right.entries.values()], left.open or right.open)
+    return unknown()
+
+
+def in_place(m: Machine, kind: type, left: Value, right: Value) -> Value:
+    if defines(left, method := f"__i{_BINARY[kind][0]}__"):
+        return m.call_method(left, method, [right])
+    if type(left) is Seq and left.kind != "tuple" and kind is ast.Add:
+        collections.extend(m, left, right)
+        return left
+    if type(left) is Opaque and (left.cell.tensor or left.cell.leaf):
+        return tensors.arithmetic_in_place(m, _BINARY[kind][0], left, right)
+    result = binary(m, kind, left, right)
+    if type(result) is int and any(level.is_loop for level in m.stack) and kind is ast.Add:
+        return Count(result)
+    return result
+
+
+def _on_constants(m: Machine, kind: type, left: Value, right: Value) -> Value:
+    if kind is ast.Mod and type(left) is Count and isinstance(right, int):
+        m.periods += left % 2
+        return Phase(left % 2) if right > 2 else Count(left % right if right else 0)
+    if kind is ast.FloorDiv and type(left) is Count and right != 1:
+        return number()  # a short run would only ever see 0
+    function = _BINARY[kind][1]
+    if function is None or (
+        kind is ast.Pow and not (isinstance(right, int | float) and right < 64)
+    ):
+        return unknown()
+    if kind is ast.Mult and (isinstance(left, str | bytes) or isinstance(right, str | bytes)):
+        return unknown()
+    try:
+        result = function(left, right)
+    except (ArithmeticError, TypeError, ValueError):
+        return unknown()
+    if isinstance(result, complex) or (isinstance(result, int) and abs(result) > _LARGEST):
+        return unknown()
+    if isinstance(result, str | bytes) and len(result) > 1000:
+        return unknown()
+    if Count in (type(left), type(right)):
+        return Count(result) if isinstance(result, int) else unknown()
+    return result
+
+
+def _on_unknown(m: Machine, kind: type, left: Value, right: Value) -> Value:
+    sides = [side.cell.hint if type(side) is Opaque else side for side in (left, right)]
+    if kind is ast.Mod and type(left) is Count:
+        period = sides[1] if type(sides[1]) is int and sides[1] > 0 else TURNS + 1
+        return _on_constants(m, kind, left, period)
+    if kind is ast.Mod and type(left) is Opaque and sides[0] is MISSING:
+        # An unknown counter is taken to advance with the loop.
+        loop = next((level for level in reversed(m.stack) if level.kind == "loop"), None)
+        return left.derive(
+            (kind, key_of(right), loop), lambda: Phase(loop.turn % 2) if loop else unknown()
+        )
+
+    def make() -> Value:
+        hint = _on_constants(m, kind, *sides) if all(map(is_constant, sides)) else MISSING
+        result = unknown(hint=hint if is_constant(hint) else MISSING)
+        result.cell.number = all(type(s) is not Opaque or s.cell.number for s in (left, right))
+        return result
+
+    subject, other = (left, right) if type(left) is Opaque else (right, left)
+    return (
+        subject.derive((kind, subject is left, key_of(other)), make)
+        if is_constant(other)
+        else make()
+    )
+
+
+def _joined(m: Machine, left: Value, right: Value) -> Value:
+    side = left if type(left) is Opaque else right
+    return text.made_of(left, right) if side.cell.plain else _on_unknown(m, ast.Add, left, right)
+
+
+def _sequences(m: Machine, kind: type, left: Value, right: Value) -> Value:
+    sequence, other = (left, right) if type(left) is Seq else (right, left)
+    if kind is ast.Mult and not (type(other) is Opaque and other.cell.tensor):
+        times = other.cell.hint if type(other) is Opaque else other
+        short = isinstance(times, int) and times <= TURNS
+        items = sequence.items[: collections.LONGEST] * (times if short else TURNS)
+        return Seq(items, sequence.kind, sequence.open or not short)
+    if kind is ast.Add and (
+        type(other) is Seq or (type(other) is Opaque and not other.cell.tensor)
+    ):
+        parts = [collections.drain(m, side) for side in (left, right)]
+        return Seq(parts[0].items + parts[1].items, sequence.kind, parts[0].open or parts[1].open)
+    return unknown()
+
+
+def _format(m: Machine, template: str, values: Value) -> Value:
+    tensors.show(m, list(opaques_in(values)))
+    parts = tuple(values.items) if type(values) is Seq else (values,)
+    if all(map(is_constant, parts)) and "*" not in template and len(template) < 40:
+        try:
+            return template % parts
+        except (TypeError, ValueError, OverflowError, MemoryError):
+            pass
+    return text.made_of(template, *parts)

@@ -1,0 +1,234 @@
+"""Reading, writing and deleting items, and iterating."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from copy import copy
+from typing import NamedTuple
+
+from ..libraries import anatomy, collections, tensors, unknowns
+from ..machine import Machine
+from ..values import (
+    MISSING,
+    TURNS,
+    Class,
+    Count,
+    External,
+    Instance,
+    Items,
+    Map,
+    Opaque,
+    Seq,
+    Stream,
+    Value,
+    defines,
+    key_of,
+    opaques_in,
+    tensor,
+    unknown,
+)
+
+
+class Slice(NamedTuple):
+    start: Value
+    stop: Value
+    step: Value
+
+    def exact(self) -> slice | None:
+        if all(part is None or isinstance(part, int) for part in self) and self.step != 0:
+            return slice(*self)
+        return None
+
+
+def get_item(m: Machine, owner: Value, index: Value) -> Value:
+    kind = type(owner)
+    if kind is Opaque:
+        if owner.cell.tensor or owner.cell.leaf:
+            return tensors.index(m, owner, _is_basic(index))
+        return unknowns.part(m, owner, "slice" if type(index) is Slice else key_of(index), index)
+    if kind is Seq:
+        return _from_sequence(m, owner, index)
+    if kind is Map:
+        return _from_mapping(m, owner, index)
+    if kind is Instance:
+        if defines(owner, "__getitem__"):
+            return m.call_method(owner, "__getitem__", [index])
+        if type(owner.native) in (Seq, Map):
+            found = get_item(m, owner.native, index)
+            if type(index) is Slice and anatomy.is_module(owner):
+                return Instance(None, owner.base, found)
+            return anatomy.as_module(found) if anatomy.is_module(owner) else found
+        if isinstance(index, str):
+            return m.attribute(owner, index)
+    if kind is Class or kind is External:
+        return owner if kind is Class or owner.name.startswith(("typing.", "torch.")) else unknown()
+    if isinstance(owner, str) and isinstance(index, int):
+        return owner[index : index + 1 or None]
+    if isinstance(owner, str) and type(index) is Slice and (exact := index.exact()):
+        return owner[exact]
+    if owner is None:
+        m.mistake("an item of None")
+    return unknown()
+
+
+def _is_basic(index: Value) -> bool:
+    """Indexing by numbers and slices gives a view; by a tensor or a list it saves the index."""
+    if type(index) is Seq:
+        return index.kind == "tuple" and all(map(_is_basic, index.items))
+    return not (type(index) is Opaque and index.cell.tensor)
+
+
+def _position(m: Machine, sequence: Seq, index: Value) -> int | None:
+    size = len(sequence.items)
+    if type(index) is Opaque and size:
+        hint = index.cell.hint
+        index = hint if isinstance(hint, int) else index.derive("position", m.tick) % size
+    return index if isinstance(index, int) and -size <= index < size else None
+
+
+def _from_sequence(m: Machine, sequence: Seq, index: Value) -> Value:
+    if type(index) is Slice:
+        exact = index.exact()
+        items = sequence.items[exact] if exact else sequence.items
+        if (
+            exact
+            and sequence.items
+            and type(first := sequence.items[0]) is Opaque
+            and first.cell.leaf
+        ):
+            items = anatomy.slice_of_parameters(sequence.items, exact)
+        if sequence.open and exact and (exact.start or 0) >= max(len(sequence.items), 2):
+            items = sequence.items  # those that were cut short would be like these
+        return Seq(items, sequence.kind, sequence.open or exact is None)
+    position = _position(m, sequence, index)
+    return unknown() if position is None else sequence.items[position]
+
+
+def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
+    found = mapping.get(key)
+    if found is MISSING and type(key) is Opaque and key.cell.hint is not MISSING:
+        found = mapping.get(key.cell.hint)
+    if found is MISSING and type(key) is Opaque and mapping.factory is None:
+        # Whichever of several lists it names, that one is filled.
+        found = next((part for part in mapping.values() if type(part) in (Seq, Map)), MISSING)
+    if found is MISSING:
+        found = unknown() if mapping.factory is None else m.call(mapping.factory, [])
+        if mapping.factory is not None or mapping.open:
+            mapping.put(key, found)
+    return found
+
+
+def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
+    kind = type(owner)
+    m.effects += 1
+    if kind is Opaque:
+        if owner.cell.tensor or owner.cell.leaf:
+            tensors.write(m, owner, [value], "setitem", saves=isinstance(index, int))
+        elif type(index) is Slice or (type(index) is Seq and Slice in map(type, index.items)):
+            tensors.write(m, owner, [value], "setitem")
+        else:
+            unknowns.set_part(owner, key_of(index), value)
+    elif kind is Map:
+        is_one_of_many = owner.open and type(index) in (Count, Opaque)
+        if is_one_of_many or (key_of(index) not in owner.entries and not isinstance(index, str)):
+            collections.keep(m, owner, value)
+        elif key_of(index) not in owner.entries:
+            m.grown.append(owner)
+        owner.put(index, value)
+    elif kind is Seq:
+        _into_sequence(m, owner, index, value)
+    elif kind is Instance:
+        if defines(owner, "__setitem__"):
+            m.call_method(owner, "__setitem__", [index, value])
+        elif type(owner.native) in (Seq, Map):
+            set_item(m, owner.native, index, value)
+        elif isinstance(index, str):
+            owner.attributes[index] = value
+
+
+def _into_sequence(m: Machine, sequence: Seq, index: Value, value: Value) -> None:
+    if type(index) is Slice:
+        if index == Slice(None, None, None):
+            replacement = collections.drain(m, value)
+            collections.clear(sequence)
+            sequence.items, sequence.open = replacement.items, replacement.open
+        return
+    position = _position(m, sequence, index)
+    if position is not None:
+        if sequence.open and type(index) in (Count, Opaque):
+            collections.keep(m, sequence, value)
+        elif not any(one.cell.node and one.cell.node.live for one in opaques_in(value)):
+            sequence.identity = 0  # what was kept there is let go
+        sequence.items[position] = value
+
+
+def delete_item(m: Machine, owner: Value, index: Value) -> None:
+    if type(owner) is Map:
+        owner.entries.pop(key_of(index), None)
+    elif type(owner) is Seq and type(index) is Slice:
+        del owner.items[index.exact() or slice(None)]
+        if not owner.items:
+            collections.clear(owner)
+    elif type(owner) is Seq and (position := _position(m, owner, index)) is not None:
+        del owner.items[position]
+
+
+def iterate(m: Machine, value: Value) -> Items:
+    kind = type(value)
+    if kind is Seq:
+        first = value.items[0] if value.items else None
+        if anatomy.is_apparatus(first):
+            return Items(iter(value.items[:]), False, False)
+        return Items(_items_of(value), value.open, value.open)
+    if kind is Stream:
+        return value.start()  # type: ignore[no-any-return]
+    if kind is Map:
+        keys = m.call_method(value, "keys", [])
+        return Items(iter(keys.items), False, keys.open or (value.open and not keys.items))
+    if kind is Instance:
+        if defines(value, "__iter__"):
+            inner = m.call_method(value, "__iter__", [])
+            if inner is not value:
+                return iterate(m, inner)
+            return _endless(m.call_method(value, "__next__", []) for _ in itertools.count())
+        if type(value.native) in (Seq, Map, Stream):
+            items = iterate(m, value.native)
+            if anatomy.is_module(value) and type(value.native) is Seq:
+                return Items(map(anatomy.as_module, items.iterator), False, items.open)
+            return items
+        if defines(value, "__getitem__"):
+            return _endless(get_item(m, value, Count(i)) for i in itertools.count())
+    if kind is Opaque:
+        return unknowns.elements(m, value)
+    if isinstance(value, str):
+        return Items(iter(value[: collections.LONGEST]), False, False)
+    if value is None:
+        m.mistake("iteration over None")
+    return unknowns.elements(m, unknown())
+
+
+def _items_of(sequence: Seq) -> Iterator[Value]:
+    """A long list of data has an item for the extra turn that a loop with a period takes."""
+    items = sequence.items[: collections.LONGEST]
+    if sequence.open and len(items) == TURNS and _is_data(items[-1]):
+        items.append(_another(items[-1]))
+    return iter(items)
+
+
+def _is_data(item: Value) -> bool:
+    if type(item) is Seq and item.kind == "tuple":
+        return bool(item.items) and all(map(_is_data, item.items))
+    return type(item) is Opaque and bool(item.cell.tensor) and not (item.node or item.cell.leaf)
+
+
+def _another(data: Value) -> Value:
+    if type(data) is Opaque:
+        return tensor()
+    another = copy(data)
+    another.items = list(map(_another, data.items))
+    return another
+
+
+def _endless(items: Value) -> Items:
+    return Items(items, long=True, open=True)

@@ -1,0 +1,1 @@
+"""What to run: which files, from which entry points, down which paths."""

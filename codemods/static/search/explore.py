@@ -1,0 +1,152 @@
+"""Analysing one file: as a script, along several paths, and then what the script never called."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ...core.faults import Fault, Span
+from ...detect.diagnose import diagnose
+from ...detect.trace import Backward, Trace
+from ...detect.walks import ancestors
+from ...files.project import Project
+from ..interpreter import Interpreter
+from ..machine import BUDGET
+from ..syntax import FunctionNode
+from .drivers import Outline
+from .paths import Path
+from .staging import staged
+from .triage import is_script
+from .unreached import awaits_a_backward
+
+MOST_PATHS = 6
+_FILE_BUDGET = 100_000  # statements, after which a file gets no further path
+_PYTHON_FRAMES = 3000  # enough to follow calls as deep as they are followed
+
+Function = tuple[str, int, str]  # by its file, first line and name
+
+
+@dataclass
+class Analysis:
+    # Each fault, with the function that was called for want of a caller, if one was.
+    faults: list[tuple[Fault, Function | None]] = field(default_factory=list)
+    called: dict[Function | None, set[Function]] = field(default_factory=dict)
+    mistakes: set[tuple[Span, str]] = field(default_factory=set)
+    backwards: dict[Function | None, set[Span]] = field(default_factory=dict)  # those that ran
+    without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
+    bounds_hit: set[str] = field(default_factory=set)
+    # How often a gradient is cut off in each run whose backwards are sound, by function name.
+    stops: dict[str, int] = field(default_factory=dict)
+    spent: int = 0  # statements executed, in all runs
+
+
+def analyse(project: Project, entry: str) -> Analysis:
+    """Raises `SourceError` where the entry itself cannot be parsed."""
+    analysis = Analysis()
+    with _unhindered():
+        _explore_all(project, entry, Outline(project.source(entry)), analysis)
+    return analysis
+
+
+@contextmanager
+def _unhindered() -> Iterator[None]:
+    """Room to recurse, and no collector passes over a heap that only grows."""
+    limit, collects = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if collects:
+            # What survives this one pass is left alone by the next.
+            gc.collect(0)
+            gc.enable()
+
+
+def _explore_all(project: Project, entry: str, outline: Outline, analysis: Analysis) -> None:
+    source = project.source(entry)
+    if source.is_notebook or is_script(entry, source.text) or outline.trains_on_import:
+        _explore(project, entry, outline, "", None, analysis)
+
+    def was_called(function: FunctionNode) -> bool:
+        return any(
+            (entry, function.lineno, function.name) in called for called in analysis.called.values()
+        )
+
+    for driver in outline.drivers(was_called):
+        _explore(
+            project,
+            entry,
+            outline,
+            driver.text,
+            (entry, driver.subject.lineno, driver.subject.name),
+            analysis,
+        )
+
+
+def _explore(
+    project: Project,
+    entry: str,
+    outline: Outline,
+    driver: str,
+    subject: Function | None,
+    analysis: Analysis,
+) -> None:
+    def run(forced: dict[Span, bool], detailed: bool = False) -> Interpreter:
+        m = Interpreter(project, entry, Path(forced), detailed=detailed)
+        m.trainers = outline.trainers
+        m.run(not driver, driver)
+        analysis.spent += BUDGET - m.budget
+        return m
+
+    runs = [run({})]
+    tried: set[tuple[Span, bool]] = set()
+    while forced := _next_path(runs, tried):
+        if len(runs) == MOST_PATHS or analysis.spent > _FILE_BUDGET:
+            analysis.bounds_hit.add("it has more branches than were followed")
+            break
+        runs.append(run(forced))
+    found = diagnose([m.trace for m in runs])
+    if any(fault.route == "carried" for fault, _ in found):
+        runs = [run(m.path.forced, detailed=True) for m in runs]
+        found = diagnose([m.trace for m in runs])
+    for fault, index in found:
+        if not awaits_a_backward(fault, runs, outline.trainers):
+            analysis.faults.append((staged(fault, runs[index], not driver, driver), subject))
+    if all(fault.never_sent for fault, _ in found):
+        name = subject[2] if subject else ""
+        analysis.stops[name] = analysis.stops.get(name, 0) + sum(_stops(m.trace) for m in runs)
+    for m in runs:
+        analysis.called.setdefault(subject, set()).update(m.called)
+        sent = (event.place.span for event in m.trace.events if isinstance(event, Backward))
+        analysis.backwards.setdefault(subject, set()).update(sent)
+        analysis.without_grad |= m.without_grad
+        analysis.mistakes |= m.mistakes
+        analysis.bounds_hit |= m.bounds_hit
+
+
+def _stops(trace: Trace) -> int:
+    roots = [root for event in trace.events if isinstance(event, Backward) for root in event.roots]
+    reached = ancestors(roots, lambda node: node.live)
+    return sum(not parent.live for node in reached for parent in node.parents)
+
+
+def _next_path(runs: list[Interpreter], tried: set[tuple[Span, bool]]) -> dict[Span, bool]:
+    """The last path, with every branch that matters and has not run yet turned the other way."""
+    last = runs[-1].path
+    tried.update(side for side in last.forced.items() if side[0] in last.taken or len(runs) > 2)
+    covered = tried.union(*(m.path.covered for m in runs))
+    for path in (m.path for m in reversed(runs)):
+        pending = sorted(path.alternatives.keys() - covered)
+        if pending:
+            if path is not last:
+                tried.update(pending)
+            forced = dict(path.forced)
+            for side in pending:
+                forced.update(path.alternatives[side])
+            return forced
+    return {}

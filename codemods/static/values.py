@@ -1,0 +1,337 @@
+"""Abstract values. Constants stand for themselves; all else is an identity on the heap."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..detect.trace import Node, Optimizer, Weights
+
+Value = Any
+Keywords = dict[str, Value]
+
+MISSING: Value = object()
+CONSTANTS = (type(None), bool, int, float, str, bytes)
+TURNS = 3  # how often a loop is run, and how many items stand for a long sequence
+
+
+class Count(int):
+    """A number that grows as a loop runs, so that the real run sees larger ones too."""
+
+
+class Phase(int):
+    """`count % k` for a long period, which is shortened to two turns."""
+
+
+class Cell:
+    """What is known of an unknown thing or a tensor, shared by all its aliases."""
+
+    node: Node | None = None
+    leaf: Weights | None = None  # it is a parameter, or requires grad
+    weights: Weights | None = None  # what it holds, should it be a module
+    optimizer: Optimizer | None = None  # what it trains, should it be an optimizer
+    owner: Cell | None = None  # the unknown thing that it is a part of
+    whole: Cell | None = None  # the unknown result that it is an item of
+    storage: Cell | None = None  # the tensor that it is a view of
+    is_detached = False  # it shares that storage, and has a history of its own
+    unchecked = False  # a `.data`, through which writes go unnoticed
+    tensor: bool | None = None
+    number = False
+    scalar = False
+    plain = False  # a shape, a string, an array: it is no tensor, and gives none
+    is_nested = False  # tensors in containers of unknown depth
+    is_whole = False  # a tensor of integers or booleans
+    is_parameter = False
+    held = True  # False for what is imported
+    is_member = False  # an attribute or item of an unknown thing
+    wraps_optimizer = False
+    name = ""
+    born = 0
+    writes = 0  # how often it was changed in place
+    truth: bool | None = None
+    decision = 0  # the number of the guess that set `truth`
+    equals: Value = MISSING
+    hint: Value = MISSING  # its default, where the command line may give another value
+    claim: tuple[Cell, Value] | None = None  # being true, it says that a cell equals a constant
+    negates: Cell | None = None
+    derived: dict[object, Value] | None = None  # attributes, items and tests, to answer alike
+
+
+class Opaque:
+    """A tensor or an unknown thing, as the value of one expression."""
+
+    __slots__ = ("base", "cell", "via")
+
+    def __init__(self, cell: Cell, via: Node | None = None) -> None:
+        self.cell = cell
+        self.base = cell.node
+        self.via = via or cell.node
+
+    @property
+    def node(self) -> Node | None:
+        """Its history, which starts anew once the tensor is changed in place."""
+        node = self.cell.node
+        return self.via if self.base is node else node
+
+    def derive(self, key: object, make: Callable[[], Value]) -> Value:
+        cell = self.cell
+        if cell.derived is None:
+            cell.derived = {}
+        if key not in cell.derived:
+            cell.derived[key] = make()
+        return cell.derived[key]
+
+
+def unknown(name: str = "", hint: Value = MISSING) -> Opaque:
+    cell = Cell()
+    if name:
+        cell.name = name
+    if hint is not MISSING:
+        cell.hint = hint
+    return Opaque(cell)
+
+
+def tensor(node: Node | None = None) -> Opaque:
+    cell = Cell()
+    cell.tensor, cell.node = True, node
+    return Opaque(cell)
+
+
+def number(node: Node | None = None) -> Opaque:
+    cell = Cell()
+    cell.tensor, cell.number, cell.node = False, True, node
+    return Opaque(cell)
+
+
+class Seq:
+    """A list, tuple, set or deque. An `open` one has more items in a real run."""
+
+    __slots__ = ("fields", "identity", "items", "kind", "limit", "open")
+
+    def __init__(
+        self, items: Iterable[Value] = (), kind: str = "list", is_open: bool = False
+    ) -> None:
+        self.items = list(items)
+        self.kind = kind
+        self.open = is_open
+        self.fields: tuple[str, ...] = ()
+        self.limit: int | None = None
+        self.identity = 0
+
+
+def pair(*items: Value) -> Seq:
+    return Seq(items, "tuple")
+
+
+class Map:
+    __slots__ = ("entries", "factory", "identity", "open")
+
+    def __init__(self, entries: Iterable[tuple[Value, Value]] = (), is_open: bool = False) -> None:
+        self.entries: dict[object, tuple[Value, Value]] = {key_of(k): (k, v) for k, v in entries}
+        self.open = is_open
+        self.factory: Value = None
+        self.identity = 0
+
+    def values(self) -> list[Value]:
+        return [value for _, value in self.entries.values()]
+
+    def get(self, key: Value, default: Value = MISSING) -> Value:
+        entry = self.entries.get(key_of(key))
+        return default if entry is None else entry[1]
+
+    def put(self, key: Value, value: Value) -> None:
+        self.entries[key_of(key)] = (key, value)
+
+
+def key_of(value: Value) -> object:
+    if type(value) is Opaque:
+        cell = value.cell
+        return cell if cell.equals is MISSING else cell.equals
+    if type(value) is Seq:
+        return tuple(map(key_of, value.items))
+    return value
+
+
+class Items(NamedTuple):
+    """One iteration over something."""
+
+    iterator: Iterator[Value]
+    long: bool  # it runs over data or steps, and not over layers or a few listed things
+    open: bool  # a real run sees more items
+
+
+class Stream:
+    """An iterable that computes its items as they are asked for."""
+
+    __slots__ = ("length", "start")
+
+    def __init__(self, start: Callable[[], Items], length: int | None = None) -> None:
+        self.start = start
+        self.length = length
+
+
+class Scope:
+    """The variables of a module, a class body or one call."""
+
+    __slots__ = (
+        "callee",
+        "handlers",
+        "is_generator",
+        "module",
+        "names",
+        "outer",
+        "parent",
+        "result",
+    )
+
+    def __init__(self, module: Module, parent: Scope | None, callee: Function | None = None):
+        self.names: dict[str, Value] = {}
+        self.module = module
+        self.parent = parent
+        self.callee = callee
+        self.outer: dict[str, Scope] | None = None  # names declared global or nonlocal
+        self.result: Value = None
+        self.is_generator = False
+        self.handlers = 0  # the `try` statements with an `except` that are open
+
+
+class Module:
+    """One of the project's files or packages. It is executed when something first needs it."""
+
+    def __init__(self, path: str, name: str) -> None:
+        self.path = path
+        self.scope = Scope(self, None)
+        self.scope.names["__name__"] = name
+        self.stars: list[Value] = []
+        self.aliases: dict[str, str] = {}  # from `import name as alias`, the name of each alias
+        self.started = False
+
+
+class Deferred(NamedTuple):
+    """An imported name, looked up when it is first read."""
+
+    load: Callable[[], Value]
+
+
+class External(NamedTuple):
+    """Something from a library that the interpreter has a table for, by its dotted name."""
+
+    name: str
+
+
+class Native:
+    """A callable of the interpreter's own."""
+
+    __slots__ = ("run",)
+
+    def __init__(self, run: Callable[[list[Value], Keywords], Value]) -> None:
+        self.run = run
+
+
+class Function:
+    def __init__(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, scope: Scope
+    ) -> None:
+        self.node = node
+        self.scope = scope
+        self.owner: Class | None = None
+        self.binding = "instance"  # or "static", "class", "property", "cached"
+        self.results: dict[object, Value] | None = None  # under `lru_cache`, by their arguments
+        self.grad_mode: bool | None = None  # set by a decorator such as `no_grad()`
+        self.is_context_manager = False
+        self.is_overloaded = False  # a call may go to another function, by its argument's type
+        self.idle_cost = [0.0, 0.0]  # of its calls that touched no graph, by grad mode
+        self.setter: Function | None = None
+        self.attributes: dict[str, Value] = {}
+
+
+class Bound(NamedTuple):
+    function: Value
+    receiver: Value
+
+
+class Class:
+    def __init__(self, node: ast.ClassDef, scope: Scope) -> None:
+        self.node = node
+        self.scope = scope
+        self.attributes: dict[str, Value] = {}
+        self.order: list[Class] = [self]
+        self.base = ""  # the nearest base from a library, or "?" for an unknown one
+        self.fields: list[str] | None = None  # of a dataclass or a NamedTuple
+
+    def find(self, name: str, after: Class | None = None) -> Value:
+        order = self.order
+        if after in order:
+            order = order[order.index(after) + 1 :]
+        for cls in order:
+            if name in cls.attributes:
+                return cls.attributes[name]
+        return MISSING
+
+    def all_fields(self) -> list[str]:
+        return [name for base in reversed(self.order) for name in base.fields or ()]
+
+
+class Instance:
+    """An object of one of the project's classes, of a library's class, or of both."""
+
+    def __init__(self, cls: Class | None, base: str, native: Value = None) -> None:
+        self.cls = cls
+        self.base = base
+        self.native = native  # the library's part: weights, children, an optimizer
+        self.attributes: dict[str, Value] = {}
+        self.guessed: dict[str, Value] = {}  # attributes that were read and never set
+        self.hooks: list[Value] = []
+        self.pre_hooks: list[Value] = []
+        self.summaries: dict[object, Value] = {}
+        self.summarised_in: list[Instance] = []  # the modules whose summaries depend on it
+
+    def changed(self) -> None:
+        for module in self.summarised_in:
+            module.summaries.clear()
+
+
+class Super(NamedTuple):
+    after: Class
+    receiver: Value
+
+
+class GradMode(NamedTuple):
+    """`no_grad()` and its kin, as a context manager or a decorator."""
+
+    enabled: bool
+    previous: bool | None = None  # `set_grad_enabled` has already switched
+
+
+class Context(NamedTuple):
+    """A context manager of the interpreter's own."""
+
+    enter: Callable[[], Value]
+    leave: Callable[[], object]
+
+
+def is_constant(value: Value) -> bool:
+    return isinstance(value, CONSTANTS)
+
+
+def defines(value: Value, name: str) -> bool:
+    """It is an object whose class, as far as the project writes it, has this member."""
+    cls = value.cls if type(value) is Instance else None
+    return cls is not None and cls.find(name) is not MISSING
+
+
+def opaques_in(value: Value, depth: int = 3) -> Iterator[Opaque]:
+    """The tensors and unknown things in a value, within its lists, tuples and dicts."""
+    kind = type(value)
+    if kind is Opaque:
+        yield value
+    elif depth and (kind is Seq or kind is Map):
+        for item in value.items if kind is Seq else value.values():
+            yield from opaques_in(item, depth - 1)
+
+
+def argument(
+    args: list[Value], kwargs: Keywords, index: int, name: str, default: Value = None
+) -> Value:
+    return args[index] if index < len(args) else kwargs.get(name, default)
