@@ -53,7 +53,7 @@ def _attach(hooks: Hooks, journal: Journal, session: Session, seed: int) -> None
             f"gradmend --run needs torch 2.0 or later, and found {torch.__version__} ({error})"
         ) from None
     torch.manual_seed(seed)
-    hooks.tracker = Tracker(journal, hooks.thread, session.count, session.stop)
+    hooks.tracker = Tracker(journal, hooks.thread, session.count)
     session.recorded = hooks.tracker.saved
 
 

@@ -85,7 +85,6 @@ Ending = Literal[
     "steps",
     "size",  # the recording was full
     "told",  # the time was up, or another process had stopped
-    "overwrite",  # carried past a crash, it was about to replace an older file
 ]
 
 

@@ -13,7 +13,6 @@ from .flow import Level, Thread
 from .graphs import Graphs
 from .holders import Held, holders, in_frame
 from .journal import Journal
-from .records import Ending
 from .stores import Stores
 from .training import Training
 from .values import Values
@@ -29,13 +28,12 @@ class Tracker:
         journal: Journal,
         thread: Thread,
         count: Callable[[int], None],
-        stop: Callable[[Ending], None],
     ) -> None:
         self.journal = journal
         self.graphs = Graphs(journal)
         self.values = Values(self.graphs)
         self.stores = Stores(self.graphs, self.values)
-        self.training = Training(self.graphs, self.values, thread, count, stop)
+        self.training = Training(self.graphs, self.values, thread, count)
         self.training.install()
         self.is_grad_enabled = torch.is_grad_enabled
         self._snapshots: Counter[int] = Counter()  # by the key of their loop

@@ -13,8 +13,6 @@ from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
 from .flow import Level, Thread
 from .graphs import Graphs, Leaf, digest
-from .protection import Protection
-from .records import Ending
 from .sites import Site
 from .values import Values, restore
 
@@ -60,7 +58,6 @@ class Training:
         values: Values,
         thread: Thread,
         count: Callable[[int], None],
-        stop: Callable[[Ending], None],
     ) -> None:
         """`count` is told how many steps have been made."""
         self._graphs, self._values, self._journal = graphs, values, graphs.journal
@@ -69,7 +66,6 @@ class Training:
         self.optimizers = 0
         self._numbers: dict[int, int] = {}  # of the optimizers that have stepped, by `id`
         self._steps = 0
-        self._protection = Protection(lambda: stop("overwrite"))
         self._graphs_alive = 0
 
     def install(self) -> None:
@@ -177,7 +173,6 @@ class Training:
 
         Only the steps that follow a backward show who was meant to learn from it.
         """
-        self._protection.switch_on()
         inputs = _tensors(arguments.get("inputs"))
         if not fills_grad:
             return tuple(torch.zeros_like(one) for one in inputs)

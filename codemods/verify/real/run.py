@@ -38,8 +38,7 @@ class Run:
     @property
     def horizon(self) -> int | None:
         """How many backwards it made, if a crash in one of them kept it from making more."""
-        is_early = self.failed or any(one["ending"] == "overwrite" for one in self.recordings)
-        if not (is_early and self.went_past_a_crash):
+        if not (self.failed and self.went_past_a_crash):
             return None
         return max(len(traced.backwards) for traced in self.processes)
 
