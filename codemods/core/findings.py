@@ -10,6 +10,7 @@ from .faults import Fault, Span
 Verdict = Literal["verified", "refuted", "inconclusive", "not-run"]
 Severity = Literal["error", "warning"]
 Method = Literal["rehearsal", "run"]
+Protection = Literal["overlay", "landlock", "audit-hook"]
 
 # What a repair does to the computation, which decides the checks that apply to it.
 Effect = Literal[
@@ -79,6 +80,15 @@ class Problem(NamedTuple):
     cell: int | None = None
 
 
+@dataclass(frozen=True)
+class RunSummary:
+    """How the user's real program was run, and how far it got."""
+
+    protection: Protection
+    cut_short_by: Literal["steps", "timeout"] | None
+    steps: int  # optimizer steps that ran
+
+
 @dataclass
 class Report:
     findings: list[Finding] = field(default_factory=list)
@@ -86,6 +96,7 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     # All accepted repairs together, without overlaps: the text that was verified.
     edits: list[Edit] = field(default_factory=list)
+    run: RunSummary | None = None
 
 
 class SetupError(Exception):

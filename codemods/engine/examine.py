@@ -84,7 +84,7 @@ def keep_only(report: Report, chosen: list[Finding], mending: Mending) -> Report
     rest = [
         replace(finding, accepted=False) for finding in report.findings if finding not in chosen
     ]
-    narrowed = Report(rest, report.notices, report.problems)
+    narrowed = replace(report, findings=rest, edits=[])
     for program in _programs(chosen):
         cases = [Case(f, iter(()), f.repair, accepted=f.repair is not None) for f in program]
         mending.verify(cases, narrowed.edits, may_retry=False)

@@ -15,7 +15,7 @@ class Options:
     run: str | None = None  # the command of the real program
     steps: int | None = None
     timeout: float | None = None
-    analyse: bool = True  # with `run`, False leaves the finding to the probe alone
+    allow_network: bool = False  # to the real program
     # Whether a rule applies to a file, by their names.
     selects: Callable[[str, str], bool] = lambda rule, path: True
     # Told what is being done, how much is done, and how much there is.

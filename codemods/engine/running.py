@@ -27,7 +27,7 @@ def examine_run(project: Project, files: list[str], options: Options) -> Report:
     """The analysis knows every branch, so its repairs go first. The run takes on what is left."""
     with closing(_Judges(files, options)) as judges:
         watcher = _Watcher(judges.program, project)
-        found = survey(project, files, options) if options.analyse else Survey()
+        found = survey(project, files, options)
         notices = found.notices + judges.program.notices(project)
         analysed = Report(notices=notices, problems=found.problems)
         verifier = judges if options.verify else None

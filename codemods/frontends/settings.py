@@ -15,7 +15,7 @@ from ..files.paths import ancestors
 from ..files.patterns import Patterns
 
 KEYS = ("select", "ignore", "exclude", "per-file-ignores")
-_COMMAND_LINE_ONLY = ("run", "python", "allow-unverified", "no-verify", "trust")
+_COMMAND_LINE_ONLY = ("run", "python", "allow-unverified", "no-verify", "trust", "allow-network")
 
 
 class Settings(NamedTuple):

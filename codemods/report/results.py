@@ -81,6 +81,7 @@ class Result:
     notices: tuple[Notice, ...]
     errors: tuple[FileError, ...]
     patch: bytes = b""  # the repairs that `diff` would make, or that `fix` made
+    run: findings.RunSummary | None = None
 
 
 def result_of(outcome: Outcome, patch: bytes = b"") -> Result:
@@ -90,6 +91,7 @@ def result_of(outcome: Outcome, patch: bytes = b"") -> Result:
         notices=tuple(Notice(shown(notice.path), notice.message) for notice in report.notices),
         errors=tuple(FileError(shown(p.path), p.cell, p.line, p.message) for p in report.problems),
         patch=patch,
+        run=report.run,
     )
 
 
@@ -99,6 +101,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in result.findings],
         "notices": [asdict(notice) for notice in result.notices],
         "errors": [asdict(error) for error in result.errors],
+        "run": result.run and asdict(result.run),
     }
 
 

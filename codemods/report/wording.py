@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-from ..core.findings import Evidence, Finding
+from ..core.findings import Evidence, Finding, RunSummary
 from .outcome import Outcome
 
 # Control characters and direction overrides would let a scanned file drive the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _METHODS = {"rehearsal": "rehearsal under torch", "run": "a run of the real program"}
+_PROTECTIONS = {
+    "overlay": "on an overlay of the file system",
+    "landlock": "in a throwaway copy, behind Landlock",
+    "audit-hook": "in a throwaway copy, behind Python's audit hook",
+}
 
 
 def printable(text: str) -> str:
@@ -62,6 +68,19 @@ def summary(outcome: Outcome) -> str:
         failed = len({problem.path for problem in problems})
         sentences.append(f"{count(failed, 'file')} could not be handled.")
     return " ".join(sentences)
+
+
+def limits(outcome: Outcome) -> list[str]:
+    """Sentences on how far the examination went, without which "No findings" would mislead."""
+    run = outcome.report.run
+    return list(_on_run(run)) if run else []
+
+
+def _on_run(run: RunSummary) -> Iterator[str]:
+    yield f"The program ran {_PROTECTIONS[run.protection]}."
+    if flag := run.cut_short_by:
+        steps = count(run.steps, "optimizer step")
+        yield f"--{flag} cut it short after {steps}: raise --{flag} to see what comes later."
 
 
 def _on_repairs(outcome: Outcome) -> list[str]:

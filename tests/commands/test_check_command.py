@@ -92,6 +92,7 @@ def test_a_misspelt_suppression_is_pointed_out(gradmend, tmp_path):
         (["check", "--select", ""], "names no rule"),
         (["check", "--jobs", "0"], "--jobs"),
         (["check", "--steps", "3"], "needs --run"),
+        (["check", "--allow-network"], "needs --run"),
         (["check", "--run", " "], "it is empty"),
         (["check", "-", "train.py"], "together with other paths"),
         (["check", "--stdin-filename", "a.py"], "PATH must be -"),
@@ -120,8 +121,14 @@ def test_the_checkouts_launcher_is_the_same_command(gradmend):
     assert (ran.code, ran.out) == (0, f"gradmend {package.__version__}\n")
 
 
-def test_help_warns_that_run_has_side_effects(gradmend):
-    assert "several times, with all its side effects" in " ".join(gradmend("fix", "-h").out.split())
+def test_help_says_what_becomes_of_a_runs_side_effects(gradmend):
+    assert "thrown away, and it has no network" in " ".join(gradmend("fix", "-h").out.split())
+
+
+def test_a_scanned_project_cannot_allow_itself_the_network(gradmend, tmp_path):
+    write_files(tmp_path, {"a.py": "", "pyproject.toml": "[tool.gradmend]\nallow-network = true"})
+    ran = gradmend("check")
+    assert ran.code == 2 and "give --allow-network on the command line" in ran.err
 
 
 @pytest.mark.parametrize(

@@ -96,8 +96,13 @@ real_run = _together(
         "--run",
         metavar="COMMAND",
         callback=_filled,
-        help='Watch the real program, as in --run "python train.py". This really runs the '
-        "command, several times, with all its side effects.",
+        help='Watch the real program, as in --run "python train.py". It runs several times, in '
+        "isolation: what it writes is thrown away, and it has no network.",
+    ),
+    click.option(
+        "--allow-network",
+        is_flag=True,
+        help="With --run, let the program reach other hosts. What it sends them cannot be undone.",
     ),
     click.option(
         "--steps",
@@ -119,6 +124,8 @@ def job_from(action: Action, flags: dict[str, Any]) -> Job:
     for name in ("steps", "timeout"):
         if flags.get(name) is not None and not flags.get("run"):
             raise click.UsageError(f"--{name} limits the real program, so it needs --run.")
+    if flags["allow_network"] and not flags["run"]:
+        raise click.UsageError("--allow-network is for the real program, so it needs --run.")
     options = Options(
         verify=action != "check" and not flags["no_verify"],
         allow_unverified=flags.get("allow_unverified", False),
@@ -127,5 +134,6 @@ def job_from(action: Action, flags: dict[str, Any]) -> Job:
         run=flags.get("run"),
         steps=flags.get("steps"),
         timeout=flags.get("timeout"),
+        allow_network=flags["allow_network"],
     )
     return Job(action, options, flags["select"] or None, flags["ignore"], flags["exclude"])

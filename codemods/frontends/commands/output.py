@@ -33,6 +33,8 @@ def show(outcome: Outcome, output_format: str, stream: TextIO, *, reviewed: bool
         place = wording.place(outcome.shown(problem.path), problem.cell, problem.line)
         say(f"error: {place}: {problem.message}")
     say(wording.summary(outcome))
+    for sentence in wording.limits(outcome):
+        say(sentence)
 
 
 def show_findings(
