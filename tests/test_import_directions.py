@@ -13,13 +13,14 @@ PACKAGE = ROOT / "codemods"
 MAY_IMPORT = {
     "core": set(),
     "files": set(),
-    "detect": set(),
-    "static": {"detect", "files"},
-    "live": {"detect", "runtime"},
+    "autograd": set(),
+    "detect": {"autograd"},
+    "static": {"autograd", "detect", "files"},
+    "live": {"autograd", "detect", "runtime"},
     "rewrites": {"files"},
     "rules": {"files"},
     "repairs": {"rewrites", "rules", "files"},
-    "verify": {"detect", "files", "live", "runtime"},
+    "verify": {"autograd", "detect", "files", "live", "runtime"},
     "report": {"files"},
     "engine": {"files", "repairs", "rules", "static", "verify"},
 }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..autograd.trace import Node
 from ..core.faults import Route, shared_depth
 from .constants import Constant, constants
 from .cuts import needed
 from .replay import Pass, Replay, Spending
-from .trace import Node
 from .walks import ancestors, is_linear, leading_to, parting_loop
 
 _PRIORITY: tuple[Route, ...] = ("summed", "carried", "reused", "shared")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..autograd.trace import Node, Weights
 from .replay import Pass
-from .trace import Node, Weights
 from .walks import ancestors, leading_to
 
 WEIGHT = "it only weights a log-probability"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from ..autograd.trace import Node
 from ..core.faults import DRIVER, Cut, Span, Stack
 from .replay import Pass, Replay
-from .trace import Node
 from .walks import ancestors, call_distance, leading_to, summands
 
 Edge = tuple[Node, Node]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ..autograd.trace import Trace
 from ..core.faults import DRIVER, Fault, Span
 from .conflicts import Conflict, find_conflicts
 from .cuts import CutFinder, Edge, needed
@@ -13,7 +14,6 @@ from .piles import find_piles
 from .replay import Replay
 from .reuse import reuse_fault
 from .severed import severed_fault
-from .trace import Trace
 
 
 def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:

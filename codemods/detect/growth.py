@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..autograd.trace import Node
 from ..core.faults import DRIVER, Fault, Place, Span, shared_depth
 from .cuts import CutFinder, Sites, surviving
 from .naming import visible
 from .piles import Pile
 from .replay import Replay
 from .state import holders_of
-from .trace import Node
 from .walks import ancestors, by_time, call_distance, is_linear
 
 

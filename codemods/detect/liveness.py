@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..autograd.trace import Backward, Node, Step, Trace
 from ..core.faults import shared_depth
-from .trace import Backward, Node, Step, Trace
 from .walks import ancestors, summands
 
 

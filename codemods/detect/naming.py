@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..autograd.trace import Weights
 from ..core.faults import DRIVER, Place
-from .trace import Weights
 
 
 def names_of(weights: Iterable[Weights]) -> tuple[str, ...]:

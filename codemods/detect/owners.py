@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..autograd.trace import Backward, Optimizer, Step, Trace, Weights, Zero
 from .liveness import propagate
-from .trace import Backward, Optimizer, Step, Trace, Weights, Zero
 from .walks import ancestors
 
 _FILLER = {"opt", "optim", "optimizer", "optimiser", "net", "model", "self", "network"}

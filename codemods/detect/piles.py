@@ -6,9 +6,9 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ..autograd.trace import Keep, Node
 from ..core.faults import Holder, Place, Route, Span, Stack
 from .replay import Replay
-from .trace import Keep, Node
 from .walks import ancestors, by_time, is_linear, leading_to, parting_loop
 
 

@@ -6,10 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..autograd.trace import Backward, Node, Optimizer, Step, Trace, Weights, Zero
 from ..core.faults import Span
 from .liveness import settle
 from .owners import guess_owners
-from .trace import Backward, Node, Optimizer, Step, Trace, Weights, Zero
 from .walks import ancestors, leading_to
 
 _LOOK_AHEAD = 2000  # events between a backward and its step

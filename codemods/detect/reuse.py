@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..autograd.trace import Node, Optimizer, Weights
 from ..core.faults import UNREGISTERED, Cut, Fault, Kind, Severance, Span, Stack, shared_depth
 from .conflicts import Conflict
 from .constants import WEIGHT
@@ -12,7 +13,6 @@ from .cuts import CutFinder, Sites, idle_terms, needed, surviving
 from .naming import names_of, visible
 from .replay import Pass, Replay
 from .state import holders_of, lists_terms, resets_of, spans_turns
-from .trace import Node, Optimizer, Weights
 from .walks import ancestors, by_time, call_distance, leading_to
 
 _OCCURRENCES = 4

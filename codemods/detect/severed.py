@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ..autograd.trace import Node
 from ..core.faults import Fault, Severance, Span
 from .naming import names_of, visible
 from .replay import Pass, Replay
-from .trace import Node
 from .walks import ancestors, by_time, leading_to, summands
 
 # These make a number or a new tensor, which people do without meaning to stop a gradient.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ..autograd.trace import Held, Keep, Node, Reset, Snapshot
 from ..core.faults import Place, Stack
 from .replay import Replay
-from .trace import Held, Keep, Node, Reset, Snapshot
 from .walks import summands
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 
+from ..autograd.trace import Node
 from ..core.faults import Stack, shared_depth
-from .trace import Node
 
 by_time = attrgetter("time")
 

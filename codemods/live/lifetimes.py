@@ -7,8 +7,8 @@ from collections import defaultdict
 from itertools import accumulate
 from math import inf
 
+from ..autograd.trace import Node
 from ..core.faults import Level, Span
-from ..detect.trace import Node
 from .tracing import Traced
 
 Lives = dict[Span, dict[Level, list[Node]]]

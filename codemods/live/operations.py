@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from ..detect.trace import Op
+from ..autograd.trace import Op
 from ..runtime.probe.records import SiteSeen
 
 _TYPES: dict[Op, str] = {

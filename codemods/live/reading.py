@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+from ..autograd.trace import Node, Step
 from ..core.faults import Fault, Place, Span, overlaps, shared_depth
 from ..detect.conflicts import find_conflicts
 from ..detect.diagnose import diagnose
 from ..detect.naming import names_of
 from ..detect.piles import find_piles
 from ..detect.replay import Pass, Replay
-from ..detect.trace import Node, Step
 from ..detect.walks import ancestors, by_time
 from .lifetimes import built_in, piles
 from .tracing import Traced

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..core.faults import Holder, Level, Place, Span, Stack
-from ..detect.trace import (
+from ..autograd.trace import (
     Backward,
     Held,
     Keep,
@@ -21,6 +20,7 @@ from ..detect.trace import (
     Weights,
     Zero,
 )
+from ..core.faults import Holder, Level, Place, Span, Stack
 from ..runtime.observations import Observations
 from ..runtime.probe.records import (
     INNER,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ..autograd.trace import Held, Node, Snapshot
 from ..core.faults import DRIVER, Holder
-from ..detect.trace import Held, Node, Snapshot
 from .machine import Machine
 from .values import Instance, Map, Opaque, Scope, Seq, Value, opaques_in
 

@@ -6,8 +6,8 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 
+from ..autograd.trace import Event, Keep, Node, Op, Snapshot, Trace, Weights
 from ..core.faults import Place, Span, Stack
-from ..detect.trace import Event, Keep, Node, Op, Snapshot, Trace, Weights
 from ..files.project import Project
 from .search.paths import Path
 from .syntax import dotted, span_of

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..detect.trace import Node, Optimizer, Weights
+from ..autograd.trace import Node, Optimizer, Weights
 
 Value = Any
 Keywords = dict[str, Value]

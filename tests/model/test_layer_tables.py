@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 import torch
-from gradmend.detect.trace import Weights
+from gradmend.autograd.trace import Weights
 from gradmend.static.libraries import networks
 from gradmend.static.values import Instance
 from torch import nn

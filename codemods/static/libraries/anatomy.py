@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from ...detect.trace import Weights
+from ...autograd.trace import Weights
 from ..machine import is_trainable
 from ..values import MISSING, Cell, Instance, Map, Opaque, Seq, Value, pair, tensor, unknown
 from . import tensors

@@ -6,8 +6,8 @@ import ast
 import itertools
 from collections.abc import Callable
 
+from ...autograd.trace import Keep, Node
 from ...core.faults import Holder
-from ...detect.trace import Keep, Node
 from ..holders import holders_in
 from ..machine import Machine
 from ..values import (

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable
 
-from ...detect.trace import Node, Optimizer, Weights
+from ...autograd.trace import Node, Optimizer, Weights
 from ..machine import Machine, is_trainable
 from ..syntax import called_names, dotted
 from ..values import (

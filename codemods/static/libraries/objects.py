@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...detect.trace import Op, Optimizer
+from ...autograd.trace import Op, Optimizer
 from ..machine import Machine
 from ..syntax import called_names
 from ..values import MISSING, Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown

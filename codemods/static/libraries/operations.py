@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...detect.trace import Op
+from ...autograd.trace import Op
 
 
 class Operation(NamedTuple):

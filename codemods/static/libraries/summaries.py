@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ...detect.trace import Node, Op, Weights
+from ...autograd.trace import Node, Op, Weights
 from ...detect.walks import ancestors, is_linear
 from ..machine import Machine
 from ..values import MISSING, Instance, Keywords, Opaque, Value, is_constant, tensor, unknown

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 
-from ...detect.trace import Node, Op, Optimizer, Step, Weights
+from ...autograd.trace import Node, Op, Optimizer, Step, Weights
 from ..machine import Machine
 from ..values import (
     MISSING,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...autograd.trace import Backward, Node, Optimizer, Step, Weights, Zero
 from ...core.faults import Level
-from ...detect.trace import Backward, Node, Optimizer, Step, Weights, Zero
 from ..machine import Machine
 from ..values import (
     MISSING,

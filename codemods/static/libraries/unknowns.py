@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 
-from ...detect.trace import Optimizer, Weights
+from ...autograd.trace import Optimizer, Weights
 from ..machine import Machine, is_trainable
 from ..syntax import dotted
 from ..values import (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...detect.trace import Reset
+from ...autograd.trace import Reset
 from ..libraries import catalogue, collections, objects, tensors, text, unknowns
 from ..machine import Machine
 from ..values import (

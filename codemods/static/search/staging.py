@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ...autograd.trace import Step, Weights
 from ...core.faults import Fault, Span, Staging
-from ...detect.trace import Step, Weights
 from ..machine import Machine
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from ...autograd.trace import Backward
 from ...core.faults import DRIVER, Fault
-from ...detect.trace import Backward
 from ..machine import Machine
 from ..syntax import BACKWARD_NAMES, called_name, own_nodes, span_of
 

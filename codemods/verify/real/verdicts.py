@@ -7,9 +7,9 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
+from ...autograd.trace import Step
 from ...core.faults import Span
 from ...core.findings import Evidence, Verdict
-from ...detect.trace import Step
 from ...files.shifts import inverse, shift_span
 from ...live.tracing import Traced
 from ...runtime.observations import Observations

@@ -1,0 +1,1 @@
+"""The model of autograd: the graph, storage and versions, the gradient ledger, and refusals."""
