@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..autograd.trace import Event, Keep, Node, Op, Snapshot, Trace, Weights
 from ..core.faults import Place, Span, Stack
 from ..files.project import Project
+from .guess.names import Guess
 from .search.paths import Path
 from .syntax import dotted, span_of
 from .values import Cell, Items, Keywords, Map, Module, Opaque, Scope, Seq, Value
@@ -58,6 +59,7 @@ class Machine(ABC):
         self.latched: dict[tuple[ast.If, Cell], int] = {}  # the `writes` that closed each branch
         self.turn_started = 0
         self.loop_needs_exit = False  # the innermost long loop has no count of its own
+        self.named: dict[tuple[Span, str], None] = {}  # each guess by name: where, and its claim
         self.at_end: list[Callable[[], None]] = []
 
     def spend(self, statements: int) -> None:
@@ -86,6 +88,13 @@ class Machine(ABC):
         """The dotted name of what is called, as its library spells it."""
         name = dotted(getattr(callee, "func", callee))
         return self.scope.module.aliases.get(name, name)
+
+    def by_name(self, guess: Guess, name: str) -> bool:
+        """Whether the name suggests it. If so, findings that pass through here list the guess."""
+        if not guess.pattern.search(name):
+            return False
+        self.named[self.span, guess.claim.format(name)] = None
+        return True
 
     def record(self, event: Event) -> None:
         self.trace.events.append(event)

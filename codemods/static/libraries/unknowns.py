@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import re
 
 from ...autograd.trace import Optimizer, Weights
+from ..guess import names
 from ..machine import Machine, is_trainable
 from ..syntax import dotted
 from ..values import (
@@ -35,21 +35,6 @@ from . import (
     text,
     training,
     wrappers,
-)
-
-_MODULE_NAME = re.compile(
-    r"((^|[._])(model|net|network|discriminator|encoder|decoder|critic|actor|backbone"
-    r"|teacher|student|classifier|rnn|lstm|gru)|(^|\.)generator)(_?[A-Z0-9]|_[a-z])?$"
-    r"|(^|\.)net_?[A-Z]\w*$"
-)
-_CLASS_NAME = re.compile(r"[A-Z][a-z]+(?!\w*(Loss|Function)$)")
-_LOSS_NAME = re.compile(r"criteri(on|a)\w*$|loss(_?f(n|unc|unction|ct))?$", re.IGNORECASE)
-_OPTIMIZER_NAME = re.compile(r"(^|[._])(optim[a-z]*|opt[A-Z]?)($|[._\dA-Z])|Optim")
-_NOT_OPTIMIZER_NAME = re.compile(r"sched|(^|[._])(env|prof\w*|\w*bar|ema|timer)$", re.IGNORECASE)
-_NESTED_FIELD = re.compile(r"past_|cache|hidden_states|attentions|^mems$")
-_MAKES_MODULE = re.compile(r"(Model|For[A-Z])\w*\.from_pretrained$|(^|\.)create_model$")
-_LOGGING = re.compile(
-    r"log(_.*)?$|add_(scalars?|histogram|image)|set_(postfix|description)|info$|debug$|write$|format$|plot$|print"
 )
 
 
@@ -187,7 +172,7 @@ def part(m: Machine, owner: Opaque, key: object, index: Value) -> Value:
     if not known.cell.weights:
         known.cell.whole = cell
         known.cell.node = m.node("view", (owner.node,), name="part")  # type: ignore[arg-type]
-        if isinstance(index, str) and _NESTED_FIELD.search(index):
+        if isinstance(index, str) and m.by_name(names.NESTED_FIELD, index):
             known.cell.node.tensor, known.cell.is_nested = False, True
     return Opaque(known.cell)
 
@@ -244,19 +229,20 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
         return text.made_of(callee, *args) if is_rewording else _plain(callee)
     name = m.name_of(m.site) or cell.name
     last = name.rpartition(".")[2]
-    if _LOGGING.match(last):
+    if m.by_name(names.LOGGER, name):
         tensors.show(m, operands)
         return unknown()
     if not cell.held:
         helpers.apply(m, last, args, kwargs)
     result = fresh(m)
-    if not cell.held and _MAKES_MODULE.search(name):
+    if not cell.held and m.by_name(names.NETWORK_FACTORY, name):
         return anatomy.as_module(result)
     _note_optimizer(m, result, args, kwargs)
     known = cell.weights is not None and cell.weights.certain
     data = [o for o in operands if o.cell.hint is MISSING and not o.cell.plain]
-    is_constructor = not cell.held and bool(_CLASS_NAME.match(last))
-    if result.cell.optimizer or not (data or known) or is_constructor:
+    if result.cell.optimizer or not (data or known):
+        return result
+    if not cell.held and m.by_name(names.CLASS, name):
         return result
     own = _callee_weights(m, callee, name, data)
     if own.certain:
@@ -277,12 +263,14 @@ def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -
     own.name = own.name if own.listed or (own.name and not cell.is_member) else name
     is_method = cell.is_member and not _is_module(cell.owner) and not name.startswith("self.")
     own.callable_object = cell.held and not is_method
-    last = name.rpartition(".")[2]
-    if _LOSS_NAME.search(name) and not own.certain:
+    network = names.NETWORK_METHOD if is_method else names.NETWORK
+    if own.certain:
+        pass
+    elif m.by_name(names.LOSS, name):
         own.is_loss = own.named_as_loss = True
-    elif cell.held and (_MODULE_NAME.match(last) if is_method else _MODULE_NAME.search(name)):
+    elif cell.held and m.by_name(network, name):
         own.certain = True
-    elif last.startswith("odeint"):
+    elif m.by_name(names.SOLVER, name):
         own.transparent = True
     elif _is_module(cell.owner) or (
         m.stack and m.stack[-1].kind == "forward" and name.startswith("self.")
@@ -313,16 +301,16 @@ def _note_optimizer(m: Machine, result: Opaque, args: list[Value], kwargs: Keywo
         listed = list(opaques_in(first))
         if listed and all(value.cell.leaf for value in listed) and len(args) <= 2:
             result.cell.optimizer = training.make_optimizer(m, first)
-    result.cell.wraps_optimizer = is_optimizer(first)
+    result.cell.wraps_optimizer = is_optimizer(m, first)
 
 
-def is_optimizer(value: Value) -> bool:
+def is_optimizer(m: Machine, value: Value) -> bool:
     if type(value) is Instance:
         return type(value.native) is Optimizer or (
             value.base == "" and "step" in _method_names(value)
         )
     if type(value) is Opaque:
-        return value.cell.optimizer is not None or bool(_OPTIMIZER_NAME.search(value.cell.name))
+        return value.cell.optimizer is not None or m.by_name(names.OPTIMIZER, value.cell.name)
     return False
 
 
@@ -351,13 +339,14 @@ def _backward(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) ->
 def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:
     cell = owner.cell
     first = argument(args, kwargs, 0, "closure", kwargs.get("optimizer"))
-    if is_optimizer(first) or (args and "scaler" in cell.name.lower()):
+    if is_optimizer(m, first) or (args and m.by_name(names.SCALER, cell.name)):
         return m.call_method(first, "step", [])
     is_closure = type(first) in (Function, Bound)
-    looks_like_one = cell.optimizer is not None or _OPTIMIZER_NAME.search(cell.name)
-    if _NOT_OPTIMIZER_NAME.search(cell.name) or (first is not None and not is_closure):
+    is_known = cell.optimizer is not None or is_closure
+    if (first is not None and not is_closure) or m.by_name(names.NO_OPTIMIZER, cell.name):
         return call(m, owner.derive(".step()", lambda: _child(owner, "step")), args, kwargs)
-    if looks_like_one or is_closure or (m.unstepped and not cell.wraps_optimizer):
+    follows_backward = m.unstepped and not cell.wraps_optimizer
+    if is_known or follows_backward or m.by_name(names.OPTIMIZER, cell.name):
         optimizer = _optimizer_of(owner)
         optimizer.name = dotted(getattr(m.site, "func", m.site)).rpartition(".")[0] or "optimizer"
         return training.step(m, optimizer, first)
@@ -375,7 +364,7 @@ def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -
 
     def settle() -> None:
         # What is zeroed and never stepped is a module.
-        if not optimizer.name and not _OPTIMIZER_NAME.search(cell.name):
+        if not optimizer.name and not m.by_name(names.OPTIMIZER, cell.name):
             optimizer.weights = [anatomy.weights_of(cell)]
             optimizer.weights[0].certain = True
 
@@ -388,8 +377,8 @@ def _requires_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keyword
     if (
         owner.cell.weights
         or _is_module(owner.cell)
-        or _MODULE_NAME.search(owner.cell.name)
         or flag is False
+        or m.by_name(names.NETWORK, owner.cell.name)
     ):
         return networks.freeze(m, anatomy.as_module(owner), flag)
     return tensors.require_grad(m, owner, flag)

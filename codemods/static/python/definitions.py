@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from ..guess import names
 from ..machine import Machine
 from ..syntax import NO_GRAD_NAMES, FunctionNode
 from ..values import Class, Context, Deferred, External, Function, GradMode, Instance, Scope, Value
@@ -37,7 +38,8 @@ def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Value:
             function.is_context_manager = True
         elif last in NO_GRAD_NAMES and not getattr(decorator, "args", None):
             function.grad_mode = False
-        elif _may_wrap(m, name):
+        elif name != "wraps" and not m.by_name(names.REGISTRY, name):
+            # Registries are the commonest decorators, and running them costs whole imports.
             result = _decorate(m, m.evaluate(decorator), result)
     return result
 
@@ -45,11 +47,6 @@ def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Value:
 def _keeps_everything(cache: ast.expr) -> bool:
     sizes = (node.value for node in ast.walk(cache) if isinstance(node, ast.Constant))
     return 0 not in sizes
-
-
-def _may_wrap(m: Machine, name: str) -> bool:
-    """Registries are by far the commonest decorators, and running them costs whole imports."""
-    return "register" not in name.lower() and name != "wraps"
 
 
 def _decorate(m: Machine, decorator: Value, function: Value) -> Value:
@@ -97,15 +94,15 @@ def _inherit(cls: Class, bases: list[Value]) -> None:
     ancestors = [one for base in bases if type(base) is Class for one in base.order]
     # Keeping the last mention of each class gives Python's order for all usual hierarchies.
     cls.order += reversed(dict.fromkeys(reversed(ancestors)))
-    names = []
+    found = []
     for base in bases:
         if type(base) is Class:
-            names.append(base.base)
+            found.append(base.base)
         elif type(base) is External:
-            names.append("" if base.name.startswith(_PLAIN_BASES) else base.name)
+            found.append("" if base.name.startswith(_PLAIN_BASES) else base.name)
         else:
-            names.append("?")
-    cls.base = next((name for name in names if name not in ("", "?")), "?" if "?" in names else "")
+            found.append("?")
+    cls.base = next((name for name in found if name not in ("", "?")), "?" if "?" in found else "")
 
 
 def _fill(m: Machine, cls: Class) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
 
+from ..guess import names
 from ..machine import Machine
 from ..syntax import (
     BACKWARD_NAMES,
@@ -229,10 +230,8 @@ def _with(m: Machine, statement: ast.With) -> Execution:
 
 
 def _context(m: Machine, manager: Value, expression: ast.expr) -> Context:
-    if type(manager) is Opaque:
-        name = m.name_of(expression)
-        if "no_grad" in name or "inference" in name:
-            manager = GradMode(False)
+    if type(manager) is Opaque and m.by_name(names.NO_GRAD, m.name_of(expression)):
+        manager = GradMode(False)
     if type(manager) is GradMode:
         previous = m.grad_enabled if manager.previous is None else manager.previous
         return Context(

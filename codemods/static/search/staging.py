@@ -42,6 +42,9 @@ def staged(fault: Fault, m: Machine, as_main: bool, driver: str) -> Fault:
         for holder in fault.holders
         if holder.shape == "unknown" and not fault.never_sent
     ]
+    places = filter(None, (fault.built, fault.used, fault.spent, fault.backward, fault.step))
+    spans = {span for place in places for span in place.spans}
+    assumptions += [f"{claim}, going by its name" for span, claim in m.named if span in spans]
     methods = re.findall(r"^ *_subject\.?(\w*)\(", driver, re.MULTILINE)
     names = ", then ".join(name or "forward" for name in methods)
     if "for _turn" in driver:
