@@ -9,9 +9,10 @@ from harness import ROOT, run_gradmend
 from programs import LEAKY
 
 PACKAGE = ROOT / "codemods"
-# Each part, and the others that it may import. Any may import `core`.
+# Each part, and the others that it may import. Any may import `core` and `torchspec`.
 MAY_IMPORT = {
     "core": set(),
+    "torchspec": set(),
     "files": set(),
     "autograd": set(),
     "detect": {"autograd"},
@@ -43,15 +44,16 @@ def imports_of(part):
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_a_part_imports_only_those_below_it(part):
-    allowed = {part, "core", "__version__", *MAY_IMPORT[part]}
+    allowed = {part, "core", "torchspec", "__version__", *MAY_IMPORT[part]}
     own = {name: path for name, path in imports_of(part).items() if name.startswith("gradmend.")}
     assert {name: path for name, path in own.items() if name.split(".")[1] not in allowed} == {}
 
 
 def test_the_runtime_needs_only_the_standard_library_and_torch():
     """It runs in the user's environment, which need not have gradmend."""
-    allowed = (*(f"{name}." for name in sys.stdlib_module_names), "torch.", "gradmend.runtime.")
-    imports = imports_of("runtime")
+    shipped = ("gradmend.runtime.", "gradmend.torchspec.")
+    allowed = (*(f"{name}." for name in sys.stdlib_module_names), "torch.", *shipped)
+    imports = imports_of("runtime") | imports_of("torchspec")
     assert {
         name: path for name, path in imports.items() if not f"{name}.".startswith(allowed)
     } == {}

@@ -14,9 +14,9 @@ def main() -> None:
     output = os.fdopen(os.dup(1), "w", encoding="ascii")
     os.dup2(2, 1)
     package = sys.modules["gradmend_runtime"] = types.ModuleType("gradmend_runtime")
-    package.__path__ = [os.path.dirname(here)]
+    package.__path__ = [os.path.dirname(os.path.dirname(here))]
     try:
-        worker = importlib.import_module("gradmend_runtime.rehearsal.worker")
+        worker = importlib.import_module("gradmend_runtime.runtime.rehearsal.worker")
     except Exception as error:
         print(json.dumps({"unable": f"{type(error).__name__}: {error}"}), file=output, flush=True)
     else:

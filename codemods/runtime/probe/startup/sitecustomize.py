@@ -12,8 +12,8 @@ def _start() -> None:
     is_recent = sys.hexversion >= 0x03090000
     if is_recent and os.environ.get("GRADMEND_PROBE"):
         package = sys.modules["gradmend_runtime"] = types.ModuleType("gradmend_runtime")
-        package.__path__ = [os.path.dirname(os.path.dirname(here))]
-        importlib.import_module("gradmend_runtime.probe.boot").start()
+        package.__path__ = [os.path.dirname(os.path.dirname(os.path.dirname(here)))]
+        importlib.import_module("gradmend_runtime.runtime.probe.boot").start()
     # This file hides any `sitecustomize` of the user's, which must run too.
     own = sys.modules.pop("sitecustomize")
     try:

@@ -1,0 +1,1 @@
+"""What gradmend knows of torch and its libraries. It imports only the standard library."""
