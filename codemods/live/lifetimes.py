@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import defaultdict
-from itertools import accumulate
-from math import inf
 
 from ..autograd.trace import Node
 from ..core.faults import Level, Span
@@ -25,17 +22,3 @@ def built_in(traced: Traced, loop: Span) -> Lives:
         if turn := turns[id(node.stack)]:
             lives[node.span][turn].append(node)
     return lives
-
-
-def piles(traced: Traced, loop: Span) -> dict[Span, int]:
-    """For each site, the most turns whose graphs were alive together as a turn ended."""
-    ends = [time for time, turn in traced.turn_ends if turn.span == loop]
-    most = {}
-    for site, turns in built_in(traced, loop).items():
-        changes = [0] * (len(ends) + 1)
-        for nodes in turns.values():
-            death = max(traced.deaths.get(node, inf) for node in nodes)
-            changes[bisect_left(ends, nodes[0].time)] += 1
-            changes[bisect_left(ends, death)] -= 1
-        most[site] = max(accumulate(changes))
-    return most

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ..autograd.trace import Op
-from ..runtime.probe.records import SiteSeen
+from ..runtime.recorder.recording import SiteSeen
 
 _TYPES: dict[Op, str] = {
     "view": """View UnsafeView ReshapeAlias Permute Squeeze Unsqueeze Expand Transpose T Select

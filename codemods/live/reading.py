@@ -17,7 +17,8 @@ from ..detect.naming import names_of
 from ..detect.piles import find_piles
 from ..detect.replay import Pass, Replay
 from ..detect.walks import ancestors, by_time
-from .lifetimes import built_in, piles
+from .lifetimes import built_in
+from .retention import graphs_alive
 from .tracing import Traced
 
 _PILE = 3  # a variable keeps its last value while the next is made, so two graphs are no pile
@@ -90,7 +91,7 @@ class _Reading:
         if fault.kind == "growth":
             assert fault.loop
             spans = fault.used.span, fault.built.span
-            held = piles(self._traced, fault.loop).items()
+            held = graphs_alive(self._traced.recording, fault.loop).items()
             is_real = any(n >= _PILE and overlaps(site, s) for site, n in held for s in spans)
             return fault if is_real else None
         assert fault.backward

@@ -21,23 +21,23 @@ from ..autograd.trace import (
     Zero,
 )
 from ..core.faults import Holder, Level, Place, Span, Stack
-from ..runtime.observations import Observations
-from ..runtime.probe.records import (
+from ..runtime.recorder.recording import (
     INNER,
     LAYER,
-    PINS,
     SAVES,
+    SAVES_INPUTS,
     SCALAR,
     WHOLE,
-    Event,
     LeafSeen,
     LevelSeen,
+    RecordedEvent,
     Recording,
     Row,
     SiteSeen,
 )
 from . import operations
-from .observing import observe
+from .history import History
+from .routes import read_history
 
 _MOST_PARTS = 8
 _SHARED = -1  # as the owner of an inner node: several operations use it
@@ -69,7 +69,7 @@ class Traced:
         self._sites = {key: SiteSeen(*site) for key, site in recording["sites"]}
         self._spans = {key: Span(*site.span) for key, site in self._sites.items()}
         self._rows = [Row(*row) for row in recording["rows"]]
-        self._events = [Event(*event) for event in recording["events"]]
+        self._events = [RecordedEvent(*event) for event in recording["events"]]
         self._stacks = self._read_stacks([LevelSeen(*level) for level in recording["levels"]])
         self._weights = [self._leaf(LeafSeen(*leaf)) for leaf in recording["leaves"]]
         self._nodes: dict[int, Node] = {}
@@ -98,26 +98,26 @@ class Traced:
         }
 
     @cached_property
-    def observations(self) -> Observations:
-        return observe(self.recording)
+    def history(self) -> History:
+        return read_history(self.recording)
 
     def _read_stacks(self, levels: list[LevelSeen]) -> dict[int | None, Stack]:
-        repeated = {level.run for level in levels if level.turn}
-        long = {level.site for level in levels if level.turn >= _MOST_PARTS}
+        repeated = {level.run for level in levels if level.iteration}
+        long = {level.site for level in levels if level.iteration >= _MOST_PARTS}
         stacks: dict[int | None, Stack] = {None: ()}
         for number, (outer, kind, site, run, turn) in enumerate(levels):
             stacks[number] = stacks[outer]
             if self._spans[site].path and (kind != "driver" or run in repeated):
-                if kind == "parts":
-                    kind = "loop" if site in long else "sweep"
-                level = Level("loop" if kind == "driver" else kind, self._spans[site], run, turn)
+                is_long = kind == "driver" or (kind == "parts" and site in long)
+                plain = kind if kind in ("call", "forward", "loop") else "sweep"
+                level = Level("loop" if is_long else plain, self._spans[site], run, turn)
                 stacks[number] += (level,)
         return stacks
 
     def _leaf(self, leaf: LeafSeen) -> Weights:
         weights = Weights(leaf.name, grad_read=leaf.grad_read, was_in_eval=leaf.was_in_eval)
-        if leaf.revived_at is not None:
-            weights.revives = self._spans[leaf.revived_at]
+        if leaf.made_leaf_at is not None:
+            weights.revives = self._spans[leaf.made_leaf_at]
         if leaf.made is not None:
             weights.made = Place(self._spans[leaf.made[0]], self._stacks[leaf.made[1]])
         return weights
@@ -199,14 +199,15 @@ class Traced:
         node.op = operations.of_graph(types, site, bool(rows[-1].flags & LAYER and node.weights))
         node.saves = any(row.flags & SAVES for row in rows)
         node.pins = any(
-            row.flags & PINS and operations.may_pin(row.detail, len(row.parents + row.leaves))
+            row.flags & SAVES_INPUTS
+            and operations.may_pin(row.detail, len(row.parents + row.leaves))
             for row in rows
         )
         self.types[node] = types[-1]
         if not rows[-1].flags & INNER:
             self.watched.append(node)
 
-    def _event(self, event: Event, place: Place) -> None:
+    def _event(self, event: RecordedEvent, place: Place) -> None:
         facts, time, events = event.facts, self._clock, self.trace.events
         if event.kind == "backward":
             self._backward(facts, place)
@@ -289,7 +290,7 @@ class Traced:
         return bool(self.types) and next(reversed(self.types)).time > time
 
 
-def _rows_named(event: Event) -> list[int]:
+def _rows_named(event: RecordedEvent) -> list[int]:
     facts = event.facts
     if event.kind == "snapshot":
         return [row for held in facts["held"] for row in held[2]]

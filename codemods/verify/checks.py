@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from ..core.faults import DRIVER, Span, overlaps
 from ..core.findings import Evidence, Method, Verdict
 from ..files.shifts import inverse, shift_span
-from ..runtime.observations import Observations, Site
-from .history import CONFLICTS, History
+from ..live.history import History
 from .trial import Trial
 
+_CONFLICTS = ("freed", "outdated", "stale")
 _TROUBLES = {
     "freed": "raised on a graph that was already freed",
     "outdated": "raised on a graph whose saved tensors had changed",
@@ -28,21 +30,21 @@ class _Unproven(Exception):
         self.verdict = verdict
 
 
-def shows_fault(trial: Trial, before: Observations) -> bool:
+def shows_fault(trial: Trial, before: History) -> bool:
     """Whether the original's run got as far as the fault, so that a second run is worth making."""
-    history, fault = History(before), trial.fault
+    history, fault = before, trial.fault
     if fault.kind == "growth":
         return bool(_piles(trial, history))
     return bool(_faulty_backwards(trial, history))
 
 
-def judge(trial: Trial, before: Observations, after: Observations, method: Method) -> Evidence:
+def judge(trial: Trial, before: History, after: History, method: Method) -> Evidence:
     """Applies the four checks. Both runs start from one seed; `before` may end at its failure.
 
     The caller answers for the rest: that the changed statements ran, and that nothing else raised.
     """
     try:
-        summary = _Comparison(trial, History(before), History(after), method).summary()
+        summary = _Comparison(trial, before, after, method).summary()
     except _Unproven as failure:
         return Evidence(failure.verdict, method, str(failure))
     return Evidence("verified", method, summary)
@@ -61,7 +63,7 @@ def patched_spans(trial: Trial) -> list[Span]:
     return spans
 
 
-def where(site: Site) -> str:
+def where(site: Sequence[Any]) -> str:
     return "a call from outside the file" if site[0] == DRIVER else f"line {site[1]}"
 
 
@@ -70,7 +72,7 @@ def _faulty_backwards(trial: Trial, history: History) -> list[int]:
     indices = history.at(fault.backward.span) if fault.backward else []
     if fault.kind == "severed":
         return indices  # a lost term shows only beside the patched run
-    return [index for index in indices if history.backwards[index]["trouble"] in CONFLICTS]
+    return [index for index in indices if history.backwards[index].trouble in _CONFLICTS]
 
 
 def _piles(trial: Trial, history: History) -> dict[Span, int]:
@@ -78,10 +80,10 @@ def _piles(trial: Trial, history: History) -> dict[Span, int]:
     spans = trial.fault.used.span, trial.fault.built.span
     named = {
         site: turns
-        for site, turns in history.piles.items()
+        for site, turns in history.alive.items()
         if turns > 1 and any(overlaps(site, span) for span in spans)
     }
-    return named or {site: turns for site, turns in history.piles.items() if turns >= _PILE}
+    return named or {site: turns for site, turns in history.alive.items() if turns >= _PILE}
 
 
 def _same(first: float | None, second: float | None, tolerance: float) -> bool:
@@ -139,34 +141,34 @@ class _Comparison:
     def _check_conflict_is_gone(self) -> tuple[str, str]:
         for index in self.faulty:
             backward = self.after.backwards[index]
-            if backward["trouble"]:
-                what = _TROUBLES[backward["trouble"]]
-                place = where(self.before.backwards[index]["site"])
+            if backward.trouble:
+                what = _TROUBLES[backward.trouble]
+                place = where(self.before.backwards[index].site)
                 raise _Unproven("refuted", f"After the repair, the backward at {place} {what}.")
         first = self.before.backwards[self.faulty[0]]
-        if first["trouble"] == "stale" and not any(map(self._gradient_changes, self.paired)):
+        if first.trouble == "stale" and not any(map(self._gradient_changes, self.paired)):
             raise _Unproven("inconclusive", "The repair changed no gradient in this run.")
-        clean = sum(not backward["trouble"] for backward in self.after.backwards)
+        clean = sum(not backward.trouble for backward in self.after.backwards)
         return (
-            f"the backward at {where(first['site'])} {_TROUBLES[first['trouble']]}",
+            f"the backward at {where(first.site)} {_TROUBLES[first.trouble]}",
             f"{_count(clean, 'backward')} ran cleanly",
         )
 
     def _gradient_changes(self, index: int) -> bool:
         old, new = self.before.backwards[index], self.after.backwards[index]
-        return old["routes"] != new["routes"] or not _same(old["loss"], new["loss"], 1e-9)
+        return old.routes != new.routes or not _same(old.loss, new.loss, 1e-9)
 
     def _check_reconnection(self) -> tuple[str, str]:
         before, after = self.before, self.after
-        place = where(before.backwards[self.faulty[0]]["site"])
+        place = where(before.backwards[self.faulty[0]].site)
         for index in self.faulty:
             # With no step in sight any leaf may learn, and the runs need not name leaves alike.
-            learners = after.learners[index] if after.steps else None
+            learners = after.trained[index] if after.steps else None
             old, new = before.all_routes(index, learners), after.all_routes(index, learners)
             if _fewer(old, new):
                 lost = "a part of the loss" if old else "the loss"
                 return f"{lost} at {place} reached no learner", "it does, and changes the gradient"
-        if any(after.steps_following(i) and not after.learners[i] for i in self.faulty):
+        if any(after.steps_following(i) and not after.trained[i] for i in self.faulty):
             raise _Unproven("refuted", f"The loss at {place} still reaches no learner.")
         raise _Unproven("inconclusive", "The repair gave no learner a new gradient in this run.")
 
@@ -179,7 +181,7 @@ class _Comparison:
         left = 0
         for site, turns in (at_use or piles).items():
             moved = shift_span(site, trial.edits, trial.before, trial.after)
-            held = max((n for s, n in self.after.piles.items() if overlaps(s, moved)), default=0)
+            held = max((n for s, n in self.after.alive.items() if overlaps(s, moved)), default=0)
             if held >= min(turns, _PILE):
                 raise _Unproven(
                     "refuted",
@@ -187,11 +189,11 @@ class _Comparison:
                     "of the loop were still alive together.",
                 )
             left = max(left, held)
-        for site, turns in self.after.piles.items():
+        for site, turns in self.after.alive.items():
             if turns >= _PILE and any(overlaps(site, span) for span in self.patched):
                 undo = inverse(trial.edits, trial.before)
                 was = shift_span(site, undo, trial.after, trial.before)
-                if not any(overlaps(s, was) and n >= turns for s, n in self.before.piles.items()):
+                if not any(overlaps(s, was) and n >= turns for s, n in self.before.alive.items()):
                     raise _Unproven("refuted", "The patched statements pile up graphs themselves.")
         return (
             f"the graphs of {max(piles.values())} turns of the loop were alive together",
@@ -201,23 +203,21 @@ class _Comparison:
     def _check_no_new_fault(self) -> None:
         # Another fault, present in both runs, is not this repair's to answer for.
         known = {
-            Span(*self.after.backwards[index]["site"])
+            Span(*self.after.backwards[index].site)
             for index in self.paired
-            if self.before.backwards[index]["trouble"] and index not in self.faulty
+            if self.before.backwards[index].trouble and index not in self.faulty
         }
         for index, backward in enumerate(self.after.backwards):
-            if not backward["trouble"] or Span(*backward["site"]) in known:
+            if not backward.trouble or Span(*backward.site) in known:
                 continue
             if index in self.paired:
-                site = self.before.backwards[index]["site"]
+                site = self.before.backwards[index].site
             else:
                 undo = inverse(self.trial.edits, self.trial.before)
-                site = shift_span(
-                    Span(*backward["site"]), undo, self.trial.after, self.trial.before
-                )
-            what = _TROUBLES[backward["trouble"]]
+                site = shift_span(Span(*backward.site), undo, self.trial.after, self.trial.before)
+            what = _TROUBLES[backward.trouble]
             # Past the original's end there is no telling a new fault from one that was hidden.
-            is_new = index in self.paired or backward["trouble"] == "no-graph"
+            is_new = index in self.paired or backward.trouble == "no-graph"
             raise _Unproven(
                 "refuted" if is_new else "inconclusive",
                 f"After the repair, the backward at {where(site)} {what}.",
@@ -227,46 +227,47 @@ class _Comparison:
         added = [
             index
             for index in self.paired
-            if self.after.backwards[index]["retains"]
-            and not self.before.backwards[index]["retains"]
+            if self.after.backwards[index].retains and not self.before.backwards[index].retains
         ]
         if added and self.trial.effect != "retain":
             raise _Unproven("refuted", "It adds `retain_graph=True`, which only hides the fault.")
         for index in self.faulty if added else ():
-            first = min(self.after.backwards[index]["met"], default=index)
-            if any(first < step["after"] <= index for step in self.after.steps):
+            first = min(self.after.backwards[index].met, default=index)
+            if any(first < step.after <= index for step in self.after.steps):
                 raise _Unproven("refuted", "It keeps the graph across an optimizer step.")
 
     def _check_optimizers(self) -> str:
         before, after = self.before, self.after
         for index in self.paired:
             steps = after.steps_following(index)
-            starved = [step for number, step in steps.items() if number not in after.nourished]
-            was_starved = set(before.steps_following(index)) - before.nourished
+            starved = [
+                step for number, step in steps.items() if number not in after.steps_with_gradient
+            ]
+            was_starved = set(before.steps_following(index)) - before.steps_with_gradient
             is_new = len(starved) > len(was_starved) and bool(before.steps_following(index))
-            if starved and (is_new or (index in self.faulty and not after.learners[index])):
-                place = where(before.backwards[index]["site"])
+            if starved and (is_new or (index in self.faulty and not after.trained[index])):
+                place = where(before.backwards[index].site)
                 # A cut cannot give a gradient, so one that was lacking before is not its doing.
                 raise _Unproven(
                     "refuted" if is_new or self.trial.effect != "cut" else "inconclusive",
                     f"After the repair, the optimizer that steps after the backward at {place} "
                     "gets no gradient from its loss.",
                 )
-        steps = {n: step for n, step in enumerate(after.steps) if not step["by_hand"]}
+        steps = {n: step for n, step in enumerate(after.steps) if not step.by_hand}
         if not steps:
             self.unchecked.append("optimizers' gradients, as none stepped")
             return ""
-        fed = len(after.nourished & set(steps))
+        fed = len(after.steps_with_gradient & set(steps))
         if fed == len(steps):
             return "every optimizer step got a gradient from its own loss"
         return f"{fed} of {len(steps)} optimizer steps got a gradient from their own loss"
 
     def _learners(self, index: int) -> set[str]:
         """Where the original failed before its step, the patched run shows whom it trains."""
-        if self.before.learners[index] or self.before.is_stepped_after(index):
-            return self.before.learners[index]
+        if self.before.trained[index] or self.before.is_stepped_after(index):
+            return self.before.trained[index]
         steps = self.after.steps_following(index).values()
-        return self.after.learners[index].union(*(step["fed"] for step in steps))
+        return self.after.trained[index].union(*(step.fed for step in steps))
 
     def _check_routes(self) -> str:
         """Every route from a loss to its learners survives, save those through the faulty value."""
@@ -277,7 +278,7 @@ class _Comparison:
         checked = False
         for index in self.paired:
             was = before.backwards[index]
-            is_faulty = bool(was["met"] if fault.kind == "growth" else was["trouble"])
+            is_faulty = bool(was.met if fault.kind == "growth" else was.trouble)
             for leaf in self._learners(index):
                 checked = True
                 routes = after.routes(index, leaf)
@@ -288,9 +289,9 @@ class _Comparison:
                     gives_up and self._may_lose(index, leaf)
                 ):
                     raise self._lost(index, leaf)
-            if index in self.faulty and self.trial.effect == "recompute" and after.learners[index]:
+            if index in self.faulty and self.trial.effect == "recompute" and after.trained[index]:
                 behind = after.behind(index, self.patched)
-                if behind is not None and not behind & after.learners[index]:
+                if behind is not None and not behind & after.trained[index]:
                     raise _Unproven("refuted", "The repeated forward pass reaches no learner.")
         for leaf, holds in kept.items():
             if not holds:
@@ -307,11 +308,11 @@ class _Comparison:
         if self.fault.constant:
             return any(before.routes(k, leaf) > before.fresh_routes(k, leaf) for k in self.faulty)
         still_learns = self.after.routes(index, leaf) > 0
-        return still_learns and any(index in before.backwards[k]["met"] for k in self.faulty)
+        return still_learns and any(index in before.backwards[k].met for k in self.faulty)
 
     def _lost(self, index: int, leaf: str) -> _Unproven:
         part = "part of its" if self.after.routes(index, leaf) else "its"
-        place = where(self.before.backwards[index]["site"])
+        place = where(self.before.backwards[index].site)
         name = leaf.partition("#")[0]
         return _Unproven(
             "refuted", f"After the repair, {name} loses {part} gradient from the loss at {place}."
@@ -327,19 +328,19 @@ class _Comparison:
         tolerance = 1e-9 if self.method == "rehearsal" else 1e-4
         changed = (index for index in self.paired if self._may_change(index, is_cut))
         horizon = next(changed, len(self.paired))
-        old_steps = [step for step in before.steps if step["after"] <= horizon]
-        new_steps = [step for step in after.steps if step["after"] <= horizon]
+        old_steps = [step for step in before.steps if step.after <= horizon]
+        new_steps = [step for step in after.steps if step.after <= horizon]
         for old, new in zip(old_steps, new_steps, strict=False):
-            if not _same(old["weights"], new["weights"], tolerance):
+            if not _same(old.weights, new.weights, tolerance):
                 raise _Unproven(
                     "refuted",
-                    f"The repair changes the weights of the step at {where(old['site'])}.",
+                    f"The repair changes the weights of the step at {where(old.site)}.",
                 )
         losses = self.paired[: horizon + is_cut]
         for index in losses:
             was = before.backwards[index]
-            if not _same(was["loss"], after.backwards[index]["loss"], tolerance):
-                raise _Unproven("refuted", f"The repair changes the loss at {where(was['site'])}.")
+            if not _same(was.loss, after.backwards[index].loss, tolerance):
+                raise _Unproven("refuted", f"The repair changes the loss at {where(was.site)}.")
         agreed = [
             _count(number, noun)
             for number, noun in (
@@ -356,16 +357,16 @@ class _Comparison:
 
     def _may_change(self, index: int, is_cut: bool) -> bool:
         old, new = self.before.backwards[index], self.after.backwards[index]
-        if old["trouble"] or index in self.faulty:
+        if old.trouble or index in self.faulty:
             return True
         if is_cut:
             # A lost route is `_check_routes`' to judge; it matters here if a step would use it.
             used = self.before.users[index] | self._learners(index)
             if not self.before.is_stepped_after(index):
-                used |= set(old["routes"])
+                used |= set(old.routes)
             return any(self.before.routes(index, u) != self.after.routes(index, u) for u in used)
         return (
-            len(old["routes"]) != len(new["routes"])
+            len(old.routes) != len(new.routes)
             or self.before.behind(index, [self.fault.built.span]) is not None
             or self.after.behind(index, self.patched) is not None
         )

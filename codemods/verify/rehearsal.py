@@ -7,11 +7,15 @@ import json
 import os
 from collections import OrderedDict
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..core.faults import Span, Staging, overlaps
 from ..core.findings import Evidence, SetupError, Verdict
 from ..files.errors import SourceError
 from ..files.project import Project
+from ..live.history import History
+from ..live.retention import graphs_alive
+from ..live.routes import read_history
 from ..runtime.rehearsal.messages import Found, Outcome, Plan
 from .checks import judge, shows_fault, where
 from .outline import Crossing, ways_to
@@ -24,6 +28,11 @@ _RUNS_KEPT = 64
 _MOST_COMPARISONS = 4
 _MOST_DETOURS = 4
 _MANY_EDITS = 16  # in one file: past it, one long run for all its faults beats a short one for each
+
+
+class Rehearsed(NamedTuple):
+    outcome: Outcome
+    history: History
 
 
 class Rehearser:
@@ -39,7 +48,7 @@ class Rehearser:
         except SetupError as error:
             self._worker = error
         # Each outcome with the texts that it imported, by a digest of its plan.
-        self._runs: OrderedDict[bytes, list[tuple[dict[str, str], Outcome]]] = OrderedDict()
+        self._runs: OrderedDict[bytes, list[tuple[dict[str, str], Rehearsed]]] = OrderedDict()
         self._imported: dict[str, set[str]] = {}  # by entry file
 
     def verify(self, trial: Trial) -> Evidence:
@@ -58,13 +67,13 @@ class Rehearser:
         if isinstance(self._worker, Worker):
             self._worker.close()
 
-    def run(self, plan: Plan, project: Project) -> Outcome:
+    def run(self, plan: Plan, project: Project) -> Rehearsed:
         if isinstance(self._worker, SetupError):
             raise self._worker
         key = hashlib.sha256(json.dumps(plan).encode()).digest()
-        for texts, outcome in self._runs.get(key, ()):
+        for texts, rehearsed in self._runs.get(key, ()):
             if all(_text(project, path) == text for path, text in texts.items()):
-                return outcome
+                return rehearsed
         texts = {}
 
         def resolve(importer: str, module: str, level: int) -> Found:
@@ -79,10 +88,15 @@ class Rehearser:
         outcome = self._worker.run(plan, resolve, likely)
         ran = {site[0] for site in outcome["ran"]}
         seen.update(ran & texts.keys())
-        self._runs.setdefault(key, []).append((texts, outcome))
+        recording, outcome["recording"] = outcome["recording"], None
+        assert recording is not None
+        rehearsed = Rehearsed(outcome, read_history(recording))
+        if plan["counts_graphs"]:
+            rehearsed.history.alive = graphs_alive(recording, None)
+        self._runs.setdefault(key, []).append((texts, rehearsed))
         if len(self._runs) > _RUNS_KEPT:
             self._runs.popitem(last=False)
-        return outcome
+        return rehearsed
 
 
 def _text(project: Project, path: str) -> str | None:
@@ -111,24 +125,27 @@ class _Inquiry:
         paths = {site[0] for site in after["ran"]} | _paths_in(self._trial.fault)
         return {part.span for path in paths for part in self._crossing.written(path, "statement")}
 
-    def _run(self, choices: Choices, patched: bool) -> Outcome:
+    def _run(self, choices: Choices, patched: bool) -> Rehearsed:
         trial = self._trial
         project, crossing = (trial.after, self._crossing) if patched else (trial.before, None)
         seconds = self._rehearser.seconds
         plan = write_plan(trial.fault, self._staging, choices, project, crossing, seconds)
         return self._rehearser.run(plan, project)
 
+    def _outcomes(self, choices: Choices) -> tuple[Outcome, Outcome]:
+        return self._run(choices, patched=False).outcome, self._run(choices, patched=True).outcome
+
     def conclude(self) -> Evidence:
         """The first run to show the fault decides, unless it settles nothing either way."""
         trial = self._trial
         outcomes: list[Outcome] = []
-        compared: list[tuple[Outcome, Evidence]] = []
+        compared: list[tuple[Rehearsed, Evidence]] = []
         is_crowded = sum(edit.path == self._staging.entry for edit in trial.edits) > _MANY_EDITS
         for choices in attempts(trial.fault, self._staging, trial.before, outcomes, is_crowded):
             before = self._run(choices, patched=False)
-            outcomes.append(before)
+            outcomes.append(before.outcome)
             is_repeat = any(before == earlier for earlier, _ in compared)
-            if is_repeat or not shows_fault(trial, before["observations"]):
+            if is_repeat or not shows_fault(trial, before.history):
                 continue
             evidence = self._compare(choices, before)
             if evidence.verdict != "inconclusive":
@@ -151,14 +168,14 @@ class _Inquiry:
                 return f"{summary}, which never reached {where(span)}."
         return f"{summary}."
 
-    def _compare(self, choices: Choices, before: Outcome) -> Evidence:
+    def _compare(self, choices: Choices, before: Rehearsed) -> Evidence:
         after = self._run(choices, patched=True)
-        if objection := self._new_error(before, after):
+        if objection := self._new_error(before.outcome, after.outcome):
             return objection
-        evidence = judge(self._trial, before["observations"], after["observations"], "rehearsal")
+        evidence = judge(self._trial, before.history, after.history, "rehearsal")
         if evidence.verdict != "verified":
             return evidence
-        return self._take_detours(choices, after) or evidence
+        return self._take_detours(choices, after.outcome) or evidence
 
     def _take_detours(self, choices: Choices, after: Outcome) -> Evidence | None:
         """Runs the branches that the deciding run left out, as far as the patch bears on them."""
@@ -171,8 +188,8 @@ class _Inquiry:
             back = self._crossing.back
             forced = {s: way for test, way in wanted.items() for s in back.follow(test, "test")}
             choices = replace(choices, forced=choices.forced | forced, generous=not forced)
-            after = self._run(choices, patched=True)
-            if objection := self._new_error(self._run(choices, patched=False), after):
+            before, after = self._outcomes(choices)
+            if objection := self._new_error(before, after):
                 return objection
             unrun -= _sites(after)
         if unrun:
@@ -181,7 +198,7 @@ class _Inquiry:
         if makes_floats and any(was_open for _, was_open, _ in after["tests"]):
             # A float can break a later use, and those sit in branches: logging, saving the best.
             choices = replace(choices, otherwise=not choices.otherwise)
-            objection = self._new_error(self._run(choices, False), self._run(choices, True))
+            objection = self._new_error(*self._outcomes(choices))
             if objection and objection.verdict == "refuted":
                 return objection
         return None

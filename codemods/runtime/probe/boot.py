@@ -8,12 +8,12 @@ import os
 import random
 import sys
 
+from ..recorder.journal import Journal
+from .hook_syntax import HOOKS
 from .hooks import Hooks
-from .journal import Journal
 from .records import FOLDER_VARIABLE, ORDERS, Orders
 from .serving import Server
 from .session import Session
-from .syntax import HOOKS
 
 
 def start() -> None:
@@ -24,7 +24,7 @@ def start() -> None:
     except FileNotFoundError:  # the run ended while this process was starting
         os._exit(1)
     journal, session = Journal(), Session(folder, orders)
-    server = Server(orders, journal.mishaps)
+    server = Server(orders, journal.failures)
     hooks = Hooks(journal, server.files, session.stop)
     rank = os.environ.get("RANK", "")
     seed = int(rank) if rank.isdigit() else 0

@@ -1,31 +1,12 @@
-"""Where the program is: its calls and the turns of its loops, as far as they are the project's."""
+"""Where the program is: its calls and loop iterations, as far as they are the project's."""
 
 from __future__ import annotations
 
-import itertools
 import threading
 from collections.abc import Callable
 from typing import Any
 
-from .sites import NOWHERE, Site
-
-_runs = itertools.count(1)
-
-
-class Level:
-    """One call, or one turn of a loop. It lives only as long as a record points to it."""
-
-    __slots__ = ("kind", "outer", "run", "site", "started", "turn")
-
-    def __init__(self, outer: Level | None, kind: str, site: Site, started: int = 0) -> None:
-        self.outer, self.kind, self.site = outer, kind, site
-        self.run, self.turn = next(_runs), 0
-        self.started = started  # how many autograd nodes had been recorded by then
-
-    def following(self, started: int) -> Level:
-        level = Level(self.outer, self.kind, self.site, started)
-        level.run, level.turn = self.run, self.turn + 1
-        return level
+from ..recorder.sites import NOWHERE, Nesting, Site
 
 
 class Call:
@@ -36,8 +17,8 @@ class Call:
     def __init__(self, site: Site, callee: Any) -> None:
         self.site, self.callee = site, callee
         self.is_own = False  # it ran a function of the project
-        # Where a library calls the project back: the turn of its unseen loop, and who has had it.
-        self.driver: Level | None = None
+        # Where a library calls the project back: its unseen loop's iteration, and who had it.
+        self.driver: Nesting | None = None
         self.callbacks: set[tuple[int, int]] | None = None
         # The objects whose methods those are, by `id`: what a method calls each, and a weak link.
         self.subjects: dict[int, tuple[str, Callable[[], Any]]] | None = None
@@ -59,10 +40,10 @@ class Frame:
         "statement",
     )
 
-    def __init__(self, function: Site, base: Level | None, outer: Frame | None) -> None:
+    def __init__(self, function: Site, base: Nesting | None, outer: Frame | None) -> None:
         self.function, self.outer = function, outer
         self.base = self.level = base
-        self.loops: list[Level] = []  # the current turn of each loop statement, outermost first
+        self.loops: list[Nesting] = []  # the iteration of each loop statement, outermost first
         self.calls: list[Call] = []
         self.statement = function
         self.operands: dict[Site, list[Any]] = {}  # what each unfinished operation was given
@@ -90,7 +71,7 @@ class Frame:
                 return call
         return None
 
-    def place(self) -> tuple[Site, Level | None]:
+    def place(self) -> tuple[Site, Nesting | None]:
         """Where it is waiting for other code."""
         if not self.calls:
             return self.statement, self.level

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from .flow import Call, Frame, Level, Thread
-from .journal import MOST_ROWS, Journal
-from .kinds import KINDS, NETWORK, OBJECT, OTHER, TENSOR, has_graph, is_apparatus, is_keyed
-from .records import Ending
-from .sites import KEEPING_METHODS, KEPT, OWNER, SITES, Site
+from ..recorder.journal import MOST_ROWS, Journal
+from ..recorder.recording import Ending
+from ..recorder.sites import KEEPING_METHODS, KEPT, OWNER, SITES, Nesting, Site
+from .flow import Call, Frame, Thread
+from .kinds import KINDS, NETWORK, OBJECT, OTHER, TENSOR, has_graph, is_keyed, is_model_part
 
 if TYPE_CHECKING:
     from .tracker import Tracker
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # A function that was called this often with no tensor in sight runs uninstrumented from then on.
 _IDLE_CALLS = 200
 _BUSY = -1
-_MOST_SUBJECTS = 16  # in one turn of a library's loop
+_MOST_SUBJECTS = 16  # in one iteration of a library's loop
 _NOTED_METHODS = KEEPING_METHODS | {"eval", "parameters", "named_parameters"}
 
 
@@ -38,7 +38,7 @@ class Hooks:
     def enter(self, key: int, *arguments: Any) -> bool:
         """Whether this call of a function is recorded."""
         function, tracker = SITES.get(key), self.tracker
-        if function is None or (tracker and tracker.training.is_in_backward):
+        if function is None or (tracker and tracker.interceptor.is_in_backward):
             return False
         if function.count > _IDLE_CALLS and not any(map(has_graph, arguments)):
             return False
@@ -49,10 +49,10 @@ class Hooks:
                 place = outer.place()
                 operands = outer.operands.get(place[0], ())
                 if outer.calls and not outer.calls[-1].is_own and not tracker.is_grad_enabled():
-                    tracker.values.handed_on(outer, arguments)
+                    tracker.provenance.handed_on(outer, arguments)
                 tracker.stores.bind(key, function.names, arguments, place, operands)
         except Exception as error:
-            self._journal.mishap(function, error)
+            self._journal.note_failure(function, error)
         return self.thread.frame is not outer
 
     def _push(
@@ -69,18 +69,18 @@ class Hooks:
                 self._call_back(call, outer, function, subject if is_method else None)
         site, level = outer.place()
         kind = "forward" if function.name == "forward" and is_method else "call"
-        frame = self.thread.frame = Frame(function, Level(level, kind, site), outer)
+        frame = self.thread.frame = Frame(function, Nesting(level, kind, site), outer)
         frame.recorded = len(self._journal.rows) + len(self._journal.events)
 
     def _call_back(self, call: Call, outer: Frame, function: Site, subject: Any) -> None:
         """A library's own loop shows only in that it calls the same function again."""
         callback = function.key, id(subject)
         if call.driver is None or call.callbacks is None or call.subjects is None:
-            call.driver = Level(outer.level, "driver", call.site)
+            call.driver = Nesting(outer.level, "driver", call.site)
             call.callbacks, call.subjects = set(), {}
         elif callback in call.callbacks and self._journal.graphs > call.driver.started:
             ended, subjects = call.driver, call.subjects
-            call.driver, call.callbacks, call.subjects = self.next_turn(ended, None), set(), {}
+            call.driver, call.callbacks, call.subjects = self.next_iteration(ended, None), set(), {}
             if self.tracker is not None:
                 self.tracker.snapshot_subjects(ended, subjects.values())
         call.callbacks.add(callback)
@@ -100,7 +100,7 @@ class Hooks:
     def resume(self, key: int, sent: Any) -> Any:
         outer = self.thread.frame
         site, level = outer.place()
-        self.thread.frame = Frame(SITES[key], Level(level, "call", site), outer)
+        self.thread.frame = Frame(SITES[key], Nesting(level, "call", site), outer)
         return sent
 
     def reach(self, key: int) -> None:
@@ -120,31 +120,31 @@ class Hooks:
             self.resume(statement.scope, None)
         return thread.frame
 
-    def turns(self, key: int, iterable: Any) -> Iterator[Any]:
-        return _Turns(self, SITES[key], iterable)
+    def iterations(self, key: int, iterable: Any) -> Iterator[Any]:
+        return _Iterations(self, SITES[key], iterable)
 
-    def turn(self, key: int) -> bool:
+    def iteration(self, key: int) -> bool:
         """The test of a `while` is about to be evaluated."""
         loop, frame = SITES[key], self.thread.frame
         ongoing = frame.loops[loop.depth] if len(frame.loops) > loop.depth else None
         if ongoing is None:
-            turn = Level(frame.level, "loop", loop, self._journal.graphs)
+            iteration = Nesting(frame.level, "loop", loop, self._journal.graphs)
         else:
-            turn = self.next_turn(ongoing, sys._getframe(1))
-        frame.loops[loop.depth :] = [turn]
-        frame.level = turn
+            iteration = self.next_iteration(ongoing, sys._getframe(1))
+        frame.loops[loop.depth :] = [iteration]
+        frame.level = iteration
         return True
 
-    def next_turn(self, turn: Level, python_frame: FrameType | None) -> Level:
+    def next_iteration(self, iteration: Nesting, python_frame: FrameType | None) -> Nesting:
         journal = self._journal
-        if self.tracker is not None and journal.graphs > turn.started:
-            journal.event("turn", turn.site, turn)
-            if python_frame is not None and not _is_within_forward(turn):
+        if self.tracker is not None and journal.graphs > iteration.started:
+            journal.event("iteration", iteration.site, iteration)
+            if python_frame is not None and not _is_within_forward(iteration):
                 try:
-                    self.tracker.snapshot(turn, python_frame)
+                    self.tracker.snapshot(iteration, python_frame)
                 except Exception as error:
-                    journal.mishap(turn.site, error)
-        return turn.following(journal.graphs)
+                    journal.note_failure(iteration.site, error)
+        return iteration.following(journal.graphs)
 
     def call(self, key: int, callee: Any) -> Any:
         self.thread.frame.calls.append(Call(SITES[key], callee))
@@ -170,11 +170,11 @@ class Hooks:
             if call is not None and site.name in _NOTED_METHODS:
                 tracker.stores.end_call(site, frame, call)
             if frame.operands or KINDS[type(thing)] != OTHER:
-                tracker.values.see(site, frame, thing, call)
+                tracker.provenance.see(site, frame, thing, call)
                 if site.role == KEPT and site.parent in frame.operands:
                     tracker.stores.name_parts(site, thing)
         except Exception as error:
-            self._journal.mishap(site, error)
+            self._journal.note_failure(site, error)
         return thing
 
     def bind(self, key: int, *things: Any) -> bool:
@@ -204,7 +204,7 @@ class Hooks:
             try:
                 getattr(self.tracker.stores, method)(*arguments)
             except Exception as error:
-                self._journal.mishap(self.thread.frame.statement, error)
+                self._journal.note_failure(self.thread.frame.statement, error)
 
     @property
     def graphs_made(self) -> int:
@@ -217,47 +217,49 @@ def _runs(callee: Any, function: Site, subject: Any) -> bool:
     return not is_special and (callee is subject or type(callee).__name__ in ("function", "method"))
 
 
-def _is_within_forward(turn: Level) -> bool:
-    level = turn.outer
+def _is_within_forward(iteration: Nesting) -> bool:
+    level = iteration.outer
     while level is not None and level.kind != "forward":
         level = level.outer
     return level is not None
 
 
-class _Turns:
-    """The iterator of a `for`. What fetching an item computes belongs to that item's turn."""
+class _Iterations:
+    """The iterator of a `for`. What fetching an item computes belongs to that item's iteration."""
 
     def __init__(self, hooks: Hooks, loop: Site, iterable: Any) -> None:
         self._hooks, self._loop = hooks, loop
         self._frame = hooks.thread.frame
-        self._turn: Level | None = None
+        self._iteration: Nesting | None = None
         self._is_keyed = is_keyed(iterable)
         self._items = iter(iterable)
 
-    def __iter__(self) -> _Turns:
+    def __iter__(self) -> _Iterations:
         return self
 
     def __next__(self) -> Any:
         hooks, loop, frame = self._hooks, self._loop, self._frame
         if hooks.thread.frame is not frame:  # a generator expression that was handed on
             return next(self._items)
-        if self._turn is None:
-            turn = Level(frame.level, "loop", loop, hooks.graphs_made)
+        if self._iteration is None:
+            iteration = Nesting(frame.level, "loop", loop, hooks.graphs_made)
         else:
-            turn = hooks.next_turn(self._turn, None if loop.name else sys._getframe(1))
-        frame.level = self._turn = turn
+            iteration = hooks.next_iteration(
+                self._iteration, None if loop.name else sys._getframe(1)
+            )
+        frame.level = self._iteration = iteration
         if not loop.name:
-            frame.loops[loop.depth :] = [turn]
+            frame.loops[loop.depth :] = [iteration]
             frame.statement = loop
         try:
             item = next(self._items)
         except StopIteration:
-            frame.level = turn.outer
+            frame.level = iteration.outer
             raise
-        if turn.turn == 0 and (loop.listed or is_apparatus(item)):
-            turn.kind = "sweep"
-        elif turn.turn == 0 and (self._is_keyed or has_graph(item)):
-            turn.kind = "parts"
+        if iteration.iteration == 0 and (loop.listed or is_model_part(item)):
+            iteration.kind = "model"
+        elif iteration.iteration == 0 and (self._is_keyed or has_graph(item)):
+            iteration.kind = "parts"
         return item
 
 

@@ -80,10 +80,10 @@ def is_keyed(iterable: Any) -> bool:
     return KINDS[type(iterable)] == MAPPING or issubclass(type(iterable), MappingView)
 
 
-def is_apparatus(item: Any) -> bool:
+def is_model_part(item: Any) -> bool:
     """Whether a loop over such items runs over layers or parameters, and not over data."""
     cls = type(item)
     if cls is tuple:
-        return any(map(is_apparatus, item[:2]))
+        return any(map(is_model_part, item[:2]))
     names = {base.__name__ for base in cls.__mro__ if base.__module__.startswith("torch.")}
     return not names.isdisjoint(("Module", "Parameter", "Optimizer"))

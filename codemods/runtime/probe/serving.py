@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
-from .instrument import instrument
+from .hook_insertion import instrument
 from .records import Orders
 
 _INSTALLED = frozenset(["site-packages", "dist-packages", "__pypackages__"])

@@ -13,7 +13,8 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .records import PRESENCE, RECORDING, STOP, Ending, Orders
+from ..recorder.recording import Ending
+from .records import PRESENCE, RECORDING, STOP, Orders
 
 _POLL_SECONDS = 0.1
 

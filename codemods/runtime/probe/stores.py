@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from .flow import Call, Frame, Level
-from .graphs import Graphs, Operand
-from .holders import Held, holders
+from ..recorder.graphs import Graphs, Operand
+from ..recorder.sites import KEEPING_METHODS, Nesting, Site
+from .flow import Call, Frame
 from .kinds import FLOAT, KINDS, MAPPING, NETWORK, SEQUENCE, TENSOR, attributes, size
-from .sites import KEEPING_METHODS, Site
-from .values import Values
+from .provenance import Provenance
+from .references import Reference, references
 
 _DETACHING = ("detach", "data", "Variable")
 _MOST_RESETS = 200  # at one site
@@ -20,19 +20,19 @@ _CONTAINERS = (SEQUENCE, MAPPING)
 
 
 class Stores:
-    def __init__(self, graphs: Graphs, values: Values) -> None:
-        self._graphs, self._values, self._journal = graphs, values, graphs.journal
+    def __init__(self, graphs: Graphs, provenance: Provenance) -> None:
+        self._graphs, self._provenance, self._journal = graphs, provenance, graphs.journal
         self._numbers = itertools.count(1)
         # By `id`: the number of a container that holds graphs, and how far it had been filled.
         self._containers: dict[int, tuple[int, Any]] = {}
-        self._named: list[Held] = []  # the parts of the argument that is about to be stored
+        self._named: list[Reference] = []  # the parts of the argument that is about to be stored
 
     def bind(
         self,
         scope: int,
         names: Sequence[str],
         things: Sequence[Any],
-        place: tuple[Site, Level | None],
+        place: tuple[Site, Nesting | None],
         operands: Sequence[Operand],
     ) -> None:
         """Variables got these values from `operands`, or from the code that runs at `place`."""
@@ -40,8 +40,8 @@ class Stores:
         for name, thing in zip(names, things):  # noqa: B905 - not in Python 3.9
             kind = KINDS[type(thing)]
             if kind in _CONTAINERS and place[0].form == "call":
-                self._values.within(thing, *place, operands)
-            value = self._values.find(thing, *place, operands) if kind == TENSOR else None
+                self._provenance.within(thing, *place, operands)
+            value = self._provenance.find(thing, *place, operands) if kind == TENSOR else None
             if value is None:
                 continue
             if value.leaf is not None and not value.leaf.name:
@@ -55,7 +55,7 @@ class Stores:
 
     def read_for_update(self, statement: Site, frame: Frame, thing: Any, key: Any) -> None:
         if KINDS[type(thing)] in (TENSOR, FLOAT):
-            value = self._values.find(thing, statement, frame.level)
+            value = self._provenance.find(thing, statement, frame.level)
             if value is not None:
                 value.current = value.aliases.get(key) or value.current
                 frame.operands[statement] = [(value, value.current)]
@@ -67,7 +67,7 @@ class Stores:
         if kind == SEQUENCE:
             self._keep(statement, frame, thing, operands)
         elif kind == TENSOR or (kind == FLOAT and operands):
-            value = self._values.updated(statement, frame, thing, operands)
+            value = self._provenance.updated(statement, frame, thing, operands)
             if value is not None:
                 value.aliases[key] = value.current
 
@@ -99,11 +99,11 @@ class Stores:
                     "reset", site, level, slot=(id(owner), name), detaches=bool(new)
                 )
 
-    def _contents(self, thing: Any, site: Site, level: Level | None) -> list[Operand]:
+    def _contents(self, thing: Any, site: Site, level: Nesting | None) -> list[Operand]:
         kind = KINDS[type(thing)]
         if kind in _CONTAINERS:
-            return self._values.within(thing, site, level)
-        value = self._values.find(thing, site, level) if kind == TENSOR else None
+            return self._provenance.within(thing, site, level)
+        value = self._provenance.find(thing, site, level) if kind == TENSOR else None
         return [(value, value.current)] if value else []
 
     def _is_detached(self, row: int | None) -> bool:
@@ -113,7 +113,9 @@ class Stores:
         """Call it once the item is set."""
         statement, kind = site.parent or site, KINDS[type(owner)]
         if kind == TENSOR:
-            self._values.written(owner, statement, frame.level, frame.operands.get(statement, ()))
+            self._provenance.written(
+                owner, statement, frame.level, frame.operands.get(statement, ())
+            )
         elif statement.name:
             self.update(statement, frame, thing, (id(owner), None))
         elif kind in _CONTAINERS:
@@ -127,7 +129,7 @@ class Stores:
     def name_parts(self, site: Site, thing: Any) -> None:
         """A container that is stored whole can only be cut by its parts."""
         is_compound = site.form == "name" and KINDS[type(thing)] != TENSOR
-        self._named = holders(self._graphs, [(site.name, thing, None)]) if is_compound else []
+        self._named = references(self._graphs, [(site.name, thing, None)]) if is_compound else []
 
     def end_call(self, site: Site, frame: Frame, call: Call) -> None:
         """Call it before the call's operands are used up."""

@@ -9,15 +9,16 @@ from typing import Any
 
 import torch
 
-from .flow import Level, Thread
-from .graphs import Graphs
-from .holders import Held, holders, in_frame
-from .journal import Journal
+from ..recorder.journal import Journal
+from ..recorder.recorder import Recorder
+from ..recorder.sites import Nesting
+from .flow import Thread
+from .interception import Interceptor
+from .provenance import Provenance
+from .references import Reference, in_frame, references
 from .stores import Stores
-from .training import Training
-from .values import Values
 
-# Of one loop: every turn at first, and then only the turns with which it starts again.
+# Of one loop: every iteration at first, and then only the iterations with which it starts again.
 _EARLY_SNAPSHOTS = 16
 _MOST_SNAPSHOTS = 32
 
@@ -30,33 +31,29 @@ class Tracker:
         count: Callable[[int], None],
     ) -> None:
         self.journal = journal
-        self.graphs = Graphs(journal)
-        self.values = Values(self.graphs)
-        self.stores = Stores(self.graphs, self.values)
-        self.training = Training(self.graphs, self.values, thread, count)
-        self.training.install()
+        self.recorder = Recorder(journal)
+        self.graphs = self.recorder.graphs
+        self.provenance = Provenance(self.graphs)
+        self.stores = Stores(self.graphs, self.provenance)
+        self.interceptor = Interceptor(self.recorder, thread, count)
+        self.interceptor.install()
+        self.saved = self.recorder.recorded
         self.is_grad_enabled = torch.is_grad_enabled
         self._snapshots: Counter[int] = Counter()  # by the key of their loop
 
-    def snapshot(self, turn: Level, frame: FrameType) -> None:
-        self._snapshot(turn, lambda: in_frame(self.graphs, frame, turn.site.scope))
+    def snapshot(self, iteration: Nesting, frame: FrameType) -> None:
+        self._snapshot(iteration, lambda: in_frame(self.graphs, frame, iteration.site.scope))
 
     def snapshot_subjects(
-        self, turn: Level, subjects: Iterable[tuple[str, Callable[[], Any]]]
+        self, iteration: Nesting, subjects: Iterable[tuple[str, Callable[[], Any]]]
     ) -> None:
         """A library's loop has no frame in the project: its state is on the objects it calls."""
         roots = ((name, subject(), None) for name, subject in subjects)
-        self._snapshot(turn, lambda: holders(self.graphs, roots))
+        self._snapshot(iteration, lambda: references(self.graphs, roots))
 
-    def _snapshot(self, turn: Level, held: Callable[[], list[Held]]) -> None:
-        loop = turn.site
-        if self._snapshots[loop.key] < (_MOST_SNAPSHOTS if turn.turn < 2 else _EARLY_SNAPSHOTS):
+    def _snapshot(self, iteration: Nesting, held: Callable[[], list[Reference]]) -> None:
+        loop = iteration.site
+        most = _MOST_SNAPSHOTS if iteration.iteration < 2 else _EARLY_SNAPSHOTS
+        if self._snapshots[loop.key] < most:
             self._snapshots[loop.key] += 1
-            self.journal.event("snapshot", loop, turn, held=held())
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            **self.journal.saved(self.graphs.leaves),
-            "torch": str(torch.__version__),
-            "optimizers": self.training.optimizers,
-        }
+            self.journal.event("snapshot", loop, iteration, held=held())

@@ -10,7 +10,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..observations import Site
+from .messages import Site
 from .stage import stage
 from .standins.arguments import unstarred
 from .standins.frameworks import Unseen

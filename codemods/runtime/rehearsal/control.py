@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..observations import Site
+from .messages import Site
 from .stage import stage
 from .standins.utilities import Progress
 from .standins.values import Kind, Value, is_set, unknown
@@ -127,11 +127,10 @@ class Control:
         return self._turns(site, items, shape, is_cut_short or isinstance(iterable, Value))
 
     def _turns(self, site: Site, items: Iterable[Any], shape: Any, is_long: bool) -> Iterator[Any]:
-        observer = stage.observer
         is_watched = stage.watches(site)
         is_needed = is_watched or site in self.needed_loops
         counts_graphs = is_watched and stage.plan["counts_graphs"]
-        first_turn = observer.turn + 1
+        first_turn = stage.iterations + 1
         training_loops, needed_runs = self._training_loops, self._needed_runs
         periodic_tests = self._periodic_tests
         self._needed_runs += is_needed
@@ -140,13 +139,13 @@ class Control:
         enclosing_nest, self._nest = self._nest, 0
         try:
             for item in self._guarded(site, items, shape):
-                backwards = observer.backwards
+                backwards = stage.backwards
                 if counts_graphs:
-                    observer.next_turn()
+                    stage.next_iteration()
                 yield item
                 if counts_graphs:
                     stage.count_graphs(first_turn)
-                training_turns += observer.backwards > backwards
+                training_turns += stage.backwards > backwards
                 is_outer = self._training_loops > training_loops and not is_watched
                 is_aside = not self._needed_depth and self._needed_runs == needed_runs
                 if is_aside and self.needed_loops:

@@ -6,9 +6,12 @@ program needs and gets a `Found`; it then sends `{"outcome": Outcome}`, and `{"e
 
 from __future__ import annotations
 
-from typing import TypedDict
+from collections.abc import Sequence
+from typing import Any, TypedDict
 
-from ..observations import Observations, Site
+from ..recorder.recording import Recording
+
+Site = Sequence[Any]  # the fields of a `Span`: path, line, column, end line, end column
 
 DRIVER = "<driver>"
 
@@ -41,7 +44,7 @@ class Found(TypedDict):
 
 
 class Outcome(TypedDict):
-    observations: Observations
+    recording: Recording | None  # None once the verifier has read it
     ran: list[Site]  # statements; of a compound statement, its header
     errors: list[tuple[Site, str]]  # the first error of each statement that raised
     guesses: list[tuple[str, Site]]  # undefined names and attributes, each where it was first read

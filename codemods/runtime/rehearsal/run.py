@@ -6,11 +6,10 @@ import sys
 from collections.abc import Callable
 from types import CodeType, SimpleNamespace
 
-from ..observations import Site
 from . import access
 from .control import Control, is_last, unpack
 from .imports import Importer
-from .messages import DRIVER, Found, Outcome, Plan
+from .messages import DRIVER, Found, Outcome, Plan, Site
 from .stage import Halt, stage
 from .standins.arguments import mapping, spread
 from .standins.values import unknown
@@ -69,7 +68,7 @@ def rehearse(
     except Exception as error:
         halted = f"{type(error).__name__}: {error}"
     return {
-        "observations": stage.observer.report(),
+        "recording": stage.recorder.recording(),
         "ran": list(stage.ran),
         "errors": list(stage.errors.items()),
         "guesses": list(stage.guesses.items()),

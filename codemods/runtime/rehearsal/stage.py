@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import gc
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 
-from ..observations import Site
-from ..observer import NOWHERE, Observer
-from .messages import DRIVER, Plan
+from ..recorder import sites
+from ..recorder.journal import Journal
+from ..recorder.recorder import Recorder
+from .messages import DRIVER, Plan, Site
 
 MOST_STATEMENTS = 250_000
 MOST_BACKWARDS = 2000
@@ -28,9 +29,12 @@ class Stage:
     def begin(self, plan: Plan) -> None:
         self.plan = plan
         self.turns = plan["turns"]
-        self.observer = Observer()
-        self.statement: Site = NOWHERE
-        self.call_site: Site = NOWHERE
+        self.recorder = Recorder(Journal())
+        self._graphs, self._journal = self.recorder.graphs, self.recorder.journal
+        # Only the loop whose graphs are counted is recorded, as one series of iterations.
+        self._level = sites.Nesting(None, "loop", sites.NOWHERE)
+        self.statement: Site = sites.NOWHERE.span
+        self.call_site: Site = sites.NOWHERE.span
         self.statements = 0
         self.ran: set[Site] = set()
         self.errors: dict[Site, str] = {}
@@ -49,7 +53,6 @@ class Stage:
         self.weights: list[torch.Tensor] = []
         self.owned: set[int] = set()  # by an optimizer whose parameters are known
         self.grads_read: set[int] = set()
-        self._names: Counter[str] = Counter()
 
     def enter(self, site: Site) -> None:
         self.statement = site
@@ -63,10 +66,6 @@ class Stage:
         wanted = self.plan["loop"]
         return tuple(wanted) == loop if wanted else loop[0] == DRIVER
 
-    def count_graphs(self, first_turn: int) -> None:
-        gc.collect()
-        self.observer.census(first_turn)
-
     def record_error(self, site: Site, error: BaseException) -> None:
         self.errors.setdefault(site, f"{type(error).__name__}: {error}".split("\n")[0][:200])
 
@@ -74,9 +73,60 @@ class Stage:
         self.guesses.setdefault(name, self.statement)
 
     def register_weights(self, tensor: torch.Tensor, label: str) -> None:
-        self._names[label] += 1
-        self.observer.leaf(tensor, f"{label}#{self._names[label]}")
+        leaf = self._graphs.as_leaf(tensor, sites.NOWHERE)[1]
+        if not leaf.is_listed:
+            leaf.name, leaf.is_listed = label, True
         self.weights.append(tensor)
+
+    @property
+    def backwards(self) -> int:
+        return self._journal.backwards
+
+    @property
+    def iterations(self) -> int:
+        return self._level.iteration
+
+    def next_iteration(self) -> None:
+        self._level = self._level.following(0)
+
+    def count_graphs(self, first_iteration: int) -> None:
+        """Ends an iteration of the loop that began with `first_iteration`."""
+        gc.collect()
+        self._journal.event("iteration", sites.NOWHERE, self._level, since=first_iteration)
+
+    def record(self, tensor: torch.Tensor) -> None:
+        """Records the nodes behind `tensor` that are new as built by the current statement."""
+        if tensor.grad_fn is not None:
+            self._graphs.find(tensor, sites.site_at(self.statement), self._level)
+
+    def backward(
+        self, roots: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor] | None, **options: Any
+    ) -> AbstractContextManager[Callable[[RuntimeError], str]]:
+        """As `Recorder.backward`, at the current call."""
+        if self.backwards >= MOST_BACKWARDS:
+            raise Halt(f"{MOST_BACKWARDS} backward passes")
+        for root in roots:
+            self.record(root)
+        place = sites.site_at(self.call_site), self._level
+        return self.recorder.backward(place, roots, inputs, **options)
+
+    def stepped(
+        self, site: Site, optimizer: Any, parameters: Sequence[torch.Tensor], zeroed_at: int
+    ) -> None:
+        """Gradient from the first `zeroed_at` backwards does not count."""
+        place = sites.site_at(site), self._level
+        self.recorder.step(place, parameters, optimizer=id(optimizer), zeroed_at=zeroed_at)
+
+    def written(self, leaf: torch.Tensor) -> None:
+        """A write to a leaf is an update by hand, once training has begun."""
+        place = sites.site_at(self.statement), self._level
+        if self.backwards:
+            self.recorder.step(place, [leaf], uses_grad=id(leaf) in self.grads_read)
+        else:
+            self._graphs.as_leaf(leaf, place[0])[1].version = leaf._version
+
+    def share_gradient(self, giver: torch.Tensor, taker: torch.Tensor) -> None:
+        self.recorder.share_gradient((sites.site_at(self.statement), self._level), giver, taker)
 
 
 stage = Stage()

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.findings import SetupError
-from ...runtime.probe.records import ORDERS, PRESENCE, RECORDING, STOP, Orders, Recording
+from ...runtime.probe.records import ORDERS, PRESENCE, RECORDING, STOP, Orders
+from ...runtime.recorder.recording import Recording
 from .command import Command
 
 _POLL_SECONDS = 0.02

@@ -104,7 +104,7 @@ class RealProgram:
             messages.append("the run was stopped early, as its recording was full")
         if not run.processes:
             messages.append("the run built no autograd graph in the project's code")
-        mishaps = (mishap for recording in run.recordings for mishap in recording["mishaps"])
+        mishaps = (mishap for recording in run.recordings for mishap in recording["failures"])
         messages += [f"the probe could not follow {mishap}" for mishap in dict.fromkeys(mishaps)]
         return [Notice(self._folders[0], message) for message in messages]
 

@@ -6,10 +6,8 @@ from collections import Counter
 from functools import cached_property
 
 from ...core.faults import Span
-from ...live.lifetimes import piles
 from ...live.reading import Sighting, read_faults
 from ...live.tracing import Traced
-from ...runtime.observations import Observations
 from .launch import Ended
 
 
@@ -60,9 +58,3 @@ class Run:
     @cached_property
     def statements(self) -> set[Span]:
         return {Span(*span) for recording in self.recordings for span in recording["ran"]}
-
-
-def observations(traced: Traced, loop: Span | None) -> Observations:
-    """What the checks compare, with the piles of the loop that they ask about."""
-    held = piles(traced, loop) if loop else {}
-    return {**traced.observations, "piles": list(held.items())}

@@ -6,17 +6,18 @@ import ast
 import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from ...autograd.trace import Step
 from ...core.faults import Span
 from ...core.findings import Evidence, Verdict
 from ...files.shifts import inverse, shift_span
+from ...live.history import History
+from ...live.retention import graphs_alive
 from ...live.tracing import Traced
-from ...runtime.observations import Observations
 from ..checks import judge, shows_fault, where
-from ..history import History
 from ..trial import Trial
-from .run import Run, observations
+from .run import Run
 
 _TOLERANCE = 1e-6  # between two runs of one text; well within what the checks allow
 
@@ -41,7 +42,7 @@ def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -
         new = patched.get(old.recording["process"])
         if new is None:
             continue
-        was, now = observations(old, loop), observations(new, moved)
+        was, now = _history(old, loop), _history(new, moved)
         evidence = judge(trial, was, now, "run") if shows_fault(trial, was) else _harm(was, now)
         if evidence and evidence.verdict == "refuted":
             evidence = _allowing_for_chance(trial, old, was, now, repeat) or evidence
@@ -60,16 +61,21 @@ def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -
     return _evidence("inconclusive", "The real program did not show the fault in this run.")
 
 
-def _harm(was: Observations, now: Observations) -> Evidence | None:
+def _history(traced: Traced, loop: Span | None) -> History:
+    if loop is None:
+        return traced.history
+    return replace(traced.history, alive=graphs_alive(traced.recording, loop))
+
+
+def _harm(before: History, after: History) -> Evidence | None:
     """Where the run shows no such fault, it can still show that the repair takes a gradient."""
-    before, after = History(was), History(now)
     for index, (old, new) in enumerate(zip(before.backwards, after.backwards, strict=False)):
-        if old["trouble"]:
+        if old.trouble:
             break
-        place = where(old["site"])
-        if new["trouble"] not in ("", "stale"):
+        place = where(old.site)
+        if new.trouble not in ("", "stale"):
             return _evidence("refuted", f"After the repair, the backward at {place} raised.")
-        for leaf in sorted(before.learners[index]):
+        for leaf in sorted(before.trained[index]):
             if after.routes(index, leaf) < before.routes(index, leaf):
                 return _evidence(
                     "refuted",
@@ -80,17 +86,17 @@ def _harm(was: Observations, now: Observations) -> Evidence | None:
 
 
 def _allowing_for_chance(
-    trial: Trial, old: Traced, was: Observations, now: Observations, repeat: Callable[[], Run]
+    trial: Trial, old: Traced, was: History, now: History, repeat: Callable[[], Run]
 ) -> Evidence | None:
     """A program that differs from run to run can be compared only as far as it repeats itself."""
     if _agreement(was, now) is None:
         return None
     name = old.recording["process"]
     again = next((t for t in repeat().processes if t.recording["process"] == name), None)
-    steady = _agreement(was, again.observations) if again else None
+    steady = _agreement(was, again.history) if again else None
     if steady is None:
         return None
-    was, now = _first(was, steady), _first(now, steady)
+    was, now = was.first(steady), now.first(steady)
     note = f"The program does not repeat itself from one seed beyond {_count(steady, 'backward')}"
     if not (steady and shows_fault(trial, was)):
         return _evidence("inconclusive", f"{note}, so two runs cannot be compared.")
@@ -98,7 +104,7 @@ def _allowing_for_chance(
     return evidence._replace(summary=f"{evidence.summary} {note}; only those were compared.")
 
 
-def _agreement(first: Observations, second: Observations) -> int | None:
+def _agreement(first: History, second: History) -> int | None:
     """For how many backwards two runs have the same numbers; None if they do throughout."""
 
     def differ(one: float | None, other: float | None) -> bool:
@@ -106,16 +112,11 @@ def _agreement(first: Observations, second: Observations) -> int | None:
             return False
         return not math.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 100)
 
-    backwards = enumerate(zip(first["backwards"], second["backwards"], strict=False))
-    steps = zip(first["steps"], second["steps"], strict=False)
-    partings = [index for index, (one, other) in backwards if differ(one["loss"], other["loss"])]
-    partings += [max(a["after"] - 1, 0) for a, b in steps if differ(a["weights"], b["weights"])]
+    backwards = enumerate(zip(first.backwards, second.backwards, strict=False))
+    steps = zip(first.steps, second.steps, strict=False)
+    partings = [index for index, (one, other) in backwards if differ(one.loss, other.loss)]
+    partings += [max(a.after - 1, 0) for a, b in steps if differ(a.weights, b.weights)]
     return min(partings, default=None)
-
-
-def _first(seen: Observations, backwards: int) -> Observations:
-    steps = [step for step in seen["steps"] if step["after"] <= backwards]
-    return {"backwards": seen["backwards"][:backwards], "steps": steps, "piles": seen["piles"]}
 
 
 def _unreached(trial: Trial, after: Run) -> Span | None:

@@ -95,11 +95,11 @@ class Trainer:
         for hook in ("on_fit_start", "on_train_start", "on_train_epoch_start"):
             _notify(model, hook)
         watches = stage.plan["counts_graphs"] and stage.watches(stage.call_site)
-        first_turn = stage.observer.turn + 1
+        first_turn = stage.iterations + 1
         outputs = []
         for index in range(stage.turns):
             if watches:
-                stage.observer.next_turn()
+                stage.next_iteration()
             outputs.append(_detached(self._train_batch(model, optimizers, index)))
             if watches:
                 stage.count_graphs(first_turn)

@@ -1,4 +1,4 @@
-"""`backward` and `autograd.grad`: real torch runs them, and the observer watches."""
+"""`backward` and `autograd.grad`: real torch runs them, and the recorder watches."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from ...observer import Reach
-from ..stage import MOST_BACKWARDS, Halt, stage
+from ...recorder.graphs import leaves_behind
+from ..stage import stage
 from .values import Kind, Value, constant, is_set, operands
 
 
@@ -21,20 +21,16 @@ def backward(
 ) -> None:
     wanted = None if inputs is None else [v.tensor for v in _listed(inputs) if v.is_tracked] or None
     roots, options = _roots(tensors), _options(retain_graph, create_graph)
-    reach = _begin(roots, wanted, options, fills_grad=True)
     stage.grads_read.clear()
-    failure = None
-    try:
-        torch.autograd.backward(roots, inputs=wanted, **options)
-    except RuntimeError as error:
-        failure = error
-        # Carry on as if it had worked, so that the steps and the turns after it can be seen too.
-        for leaf in filter(None, reach.leaves):
-            tensor = leaf.tensor()
-            if tensor is not None and tensor.grad is None:
-                tensor.grad = constant("gradient")
-    stage.observer.end_backward(reach, failure)
-    del failure  # its traceback holds this frame, and so the graph
+    with stage.backward(roots, wanted, fills_grad=True, **options) as failed:
+        try:
+            torch.autograd.backward(roots, inputs=wanted, **options)
+        except RuntimeError as error:
+            failed(error)
+            # Carry on as if it had worked, so that the steps and iterations after it show too.
+            for tensor in wanted or leaves_behind(roots):
+                if tensor.is_leaf and tensor.grad is None:
+                    tensor.grad = constant("gradient")
 
 
 def grad(
@@ -53,14 +49,12 @@ def grad(
     found: dict[int, torch.Tensor | None] = {}
     if wanted:
         roots, options = _roots(outputs), _options(retain_graph, create_graph)
-        reach = _begin(roots, wanted, options, fills_grad=False)
-        try:
-            gradients = torch.autograd.grad(roots, wanted, allow_unused=True, **options)
-        except RuntimeError as error:
-            stage.observer.end_backward(reach, error)
-        else:
-            stage.observer.end_backward(reach)
-            found = {id(value): gradients[k] for k, value in enumerate(asked)}
+        with stage.backward(roots, wanted, fills_grad=False, **options) as failed:
+            try:
+                gradients = torch.autograd.grad(roots, wanted, allow_unused=True, **options)
+                found = {id(value): gradients[k] for k, value in enumerate(asked)}
+            except RuntimeError as error:
+                failed(error)
     tensors = [found.get(id(value)) for value in values]
     return tuple(
         Value(Kind.TENSOR, "gradient", constant("gradient") if t is None else t.clone())
@@ -84,18 +78,3 @@ def _options(retain_graph: Any, create_graph: Any) -> dict[str, Any]:
     # An unknown flag, as in `retain_graph=k < len(rows) - 1`, is there to be true.
     retains = None if retain_graph is None else is_set(retain_graph)
     return {"retain_graph": retains, "create_graph": is_set(create_graph)}
-
-
-def _begin(
-    roots: list[torch.Tensor],
-    inputs: list[torch.Tensor] | None,
-    options: dict[str, Any],
-    fills_grad: bool,
-) -> Reach:
-    if stage.observer.backwards >= MOST_BACKWARDS:
-        raise Halt(f"{MOST_BACKWARDS} backward passes")
-    for root in roots:
-        stage.observer.stamp(root, stage.statement)
-    return stage.observer.begin_backward(
-        stage.call_site, roots, inputs, fills_grad=fills_grad, **options
-    )

@@ -72,6 +72,6 @@ def set_member(value: Value, name: str, new: Any) -> None:
     elif name in ("grad", "_grad") and is_tensor:
         value.tensor.grad = None if new is None else stamped(mix(operands([new])))
         if isinstance(new, Value) and new.name == "gradient" and new.parent is not None:
-            stage.observer.hand_gradient(new.parent.tensor, value.tensor)
+            stage.share_gradient(new.parent.tensor, value.tensor)
     else:
         value.members[name] = new

@@ -55,7 +55,7 @@ class Optimizer:
         return {**{id(v.tensor): v.tensor for v in values}, **vars(self).get("_adopted", {})}
 
     def zero_grad(self, *_: Any, **__: Any) -> None:
-        self._zeroed_at = stage.observer.backwards
+        self._zeroed_at = stage.backwards
         for tensor in self._tensors().values():
             tensor.grad = None
 
@@ -75,7 +75,7 @@ class SteppingOptimizer(Optimizer):
             for tensor in tensors:
                 if tensor.grad is not None:
                     tensor.sub_(torch.nan_to_num(tensor.grad).tanh(), alpha=_RATE)
-        stage.observer.step(site, tensors, zeroed_at=vars(self).get("_zeroed_at", 0))
+        stage.stepped(site, self, tensors, zeroed_at=vars(self).get("_zeroed_at", 0))
         return loss
 
     def _adopt(self, site: Any) -> None:

@@ -36,7 +36,7 @@ def constant(name: str) -> torch.Tensor:
 
 def stamped(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.requires_grad:
-        stage.observer.stamp(tensor, stage.statement)
+        stage.record(tensor)
     return tensor
 
 
@@ -121,9 +121,8 @@ class Value:
         """Notes a change in place, which for a leaf is a step by hand."""
         stamped(self.tensor)
         leaf = self.leaf
-        if leaf is not None and stage.observer.backwards:
-            uses_grad = id(leaf) in stage.grads_read
-            stage.observer.step(stage.statement, [leaf], by_hand=True, uses_grad=uses_grad)
+        if leaf is not None:
+            stage.written(leaf)
         return self
 
     def __getitem__(self, key: Any) -> Any:

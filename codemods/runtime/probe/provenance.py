@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from .flow import Call, Frame, Level
-from .graphs import Graphs, Operand, Value
+from ..recorder.graphs import Graphs, Operand, Past
+from ..recorder.recording import INNER, LAYER, SCALAR, WHOLE, Row
+from ..recorder.sites import KEPT, OWNER, RECEIVER, TARGET, Nesting, Site
+from .flow import Call, Frame
 from .kinds import FLOAT, KINDS, MAPPING, NETWORK, OBJECT, SEQUENCE, TENSOR, attributes, newest
-from .records import INNER, LAYER, SCALAR, WHOLE, Row
-from .sites import KEPT, OWNER, RECEIVER, TARGET, Site
 
 _CUTS = {
     **{name: name for name in ("detach", "data", "item", "float", "Variable", "Parameter", "grad")},
@@ -26,32 +26,25 @@ _TAKE_FLOATS = frozenset(
     add_scalar add_scalars set_postfix append""".split()
 )
 # Values with no graph are recorded this often at one site between two backwards.
-_MOST_GHOSTS = 64
-_MOST_GHOSTS_WITHOUT_GRAD = 12
+_MOST_UNTRACKED = 64
+_MOST_UNTRACKED_WITHOUT_GRAD = 12
 _DEEPEST = 3
 _FEW = 8
 _MOST_OPERANDS = 4096
 
 
-class Values:
+class Provenance:
     def __init__(self, graphs: Graphs) -> None:
         self._graphs = graphs
         self._journal = graphs.journal
 
     def find(
-        self, thing: Any, site: Site, level: Level | None, operands: Sequence[Operand] = ()
-    ) -> Value | None:
+        self, thing: Any, site: Site, level: Nesting | None, operands: Sequence[Operand] = ()
+    ) -> Past | None:
         """The past of a tensor or float. Nodes that are new were made by the code at `site`."""
-        graphs = self._graphs
         if KINDS[type(thing)] == FLOAT:
-            return graphs.loose(thing)
-        value = graphs.known(thing)
-        if thing.grad_fn is not None:
-            return value or graphs.absorb(thing, site, level, operands, 0)
-        # A view that was taken under `no_grad` claims to require grad too.
-        if thing.requires_grad and (torch.is_grad_enabled() or thing._base is None):
-            return graphs.as_leaf(thing, site)[0]
-        return value
+            return self._graphs.loose(thing)
+        return self._graphs.find(thing, site, level, operands)
 
     def see(self, site: Site, frame: Frame, thing: Any, call: Call | None = None) -> None:
         """`thing` is what the expression at `site` evaluated to."""
@@ -66,7 +59,7 @@ class Values:
             if value is not None:
                 found.append((value, value.current))
                 if parent is not None and parent.name == "grad" and role == OWNER:
-                    self.probe(value)
+                    self._graphs.want_gradient(value)
         elif kind in (SEQUENCE, MAPPING, OBJECT):
             found = self._compound(site, frame, thing, operands, call)
         elif kind == NETWORK and call and isinstance(call.callee, type):
@@ -81,7 +74,7 @@ class Values:
 
     def _single(
         self, site: Site, frame: Frame, thing: Any, operands: Sequence[Operand], call: Call | None
-    ) -> Value | None:
+    ) -> Past | None:
         graphs, level = self._graphs, frame.level
         is_tensor = not isinstance(thing, float)
         is_own = call is not None and call.is_own
@@ -102,14 +95,14 @@ class Values:
         value = graphs.loose(thing)
         is_new = value is None or (site.name == "detach_" and is_in_place)
         if is_new and not is_own and not (site.name == "grad" and site.form == "attribute"):
-            value = self._ghost(site, level, thing, operands, call)
+            value = self._untracked(site, level, thing, operands, call)
         if is_tensor and thing.requires_grad and not (value and value.leaf):
             value = self.find(thing, site, level)
             if value and value.leaf and call:
                 value.leaf.made = site, level
         return value
 
-    def _pass(self, site: Site, frame: Frame, value: Value, kind: Any) -> None:
+    def _pass(self, site: Site, frame: Frame, value: Past, kind: Any) -> None:
         """Each expression that a graph passes through is a place where it could be cut."""
         aliases, source = value.aliases, value.current
         if site.form == "name":
@@ -123,14 +116,14 @@ class Values:
             row = Row(kind, site.key, frame.level, "", (source,), (), flags)
             value.current = self._graphs.add(row)
 
-    def _ghost(
+    def _untracked(
         self,
         site: Site,
-        level: Level | None,
+        level: Nesting | None,
         thing: Any,
         operands: Sequence[Operand],
         call: Call | None,
-    ) -> Value | None:
+    ) -> Past | None:
         """A result with no graph keeps its past, to show what a cut hides."""
         is_enabled = torch.is_grad_enabled()
         is_frozen_layer = not is_enabled and call and KINDS[type(call.callee)] == NETWORK
@@ -141,26 +134,26 @@ class Values:
         if is_tensor and not (thing.is_floating_point() or thing.is_complex()):
             self._note_use(site, level, operands, call)
             return None
-        value = Value(None, is_scalar=not is_tensor or thing.ndim == 0)
+        value = Past(None, is_scalar=not is_tensor or thing.ndim == 0)
         source = operands[0][0] if operands else None
         if source is not None and site.name in _SHARES_MEMORY:
             value.storage = (source.leaf, site.name != "data") if source.leaf else source.storage
-        if self._has_room(site, _MOST_GHOSTS if is_enabled else _MOST_GHOSTS_WITHOUT_GRAD):
+        if self._has_room(site, _MOST_UNTRACKED if is_enabled else _MOST_UNTRACKED_WITHOUT_GRAD):
             leaves = [one.leaf for one, _ in operands if one.leaf]
             if is_frozen_layer and call:
                 weights = (p for p in call.callee.parameters() if p.requires_grad)
                 leaves += (self._graphs.as_leaf(p, site)[1] for p in weights)
-            value.row = value.current = self._ghost_row(
+            value.row = value.current = self._untracked_row(
                 site, level, operands, tuple(leaf.number for leaf in leaves), value.is_scalar
             )
         if value.row is None and value.storage is None:
             return None
         return self._graphs.attach(thing, value)
 
-    def _ghost_row(
+    def _untracked_row(
         self,
         site: Site,
-        level: Level | None,
+        level: Nesting | None,
         operands: Sequence[Operand],
         leaves: tuple[int, ...],
         is_scalar: bool,
@@ -168,7 +161,7 @@ class Values:
         add = self._graphs.add
         parents = tuple(row for _, row in operands if row is not None)
         if leaves:
-            parents = (add(Row("ghost", site.key, level, "", parents, leaves, INNER)),)
+            parents = (add(Row("untracked", site.key, level, "", parents, leaves, INNER)),)
         if not parents:
             return None
         is_whole = site.exact and site.form != "statement"
@@ -176,14 +169,16 @@ class Values:
         how = _CUTS.get(site.name)
         if how is None and (leaves or any(value.is_live for value, _ in operands)):
             how = "foreign" if torch.is_grad_enabled() else "no_grad"
-        return add(Row("cut" if how else "ghost", site.key, level, how or "", parents, (), flags))
+        return add(
+            Row("cut" if how else "untracked", site.key, level, how or "", parents, (), flags)
+        )
 
     def handed_on(self, caller: Frame, arguments: Sequence[Any]) -> None:
         """Under `no_grad`, a library's network hands these to a layer of the project."""
         call = caller.calls[-1]
         for thing in arguments:
             if KINDS[type(thing)] == TENSOR and self.find(thing, *caller.place()) is None:
-                self._ghost(*caller.place(), thing, (), call)
+                self._untracked(*caller.place(), thing, (), call)
 
     def _has_room(self, site: Site, most: int) -> bool:
         if site.counted_at != self._journal.backwards:
@@ -205,23 +200,23 @@ class Values:
                 value.aliases[id(thing), None] = row
         found = self.within(thing, site, frame.level, operands, objects=is_object)
         if call and is_made and operands and not found and isinstance(thing, tuple):
-            found = self._ghost_parts(site, frame, thing, operands)
+            found = self._untracked_parts(site, frame, thing, operands)
         return found if is_opened else []
 
-    def _ghost_parts(
+    def _untracked_parts(
         self, site: Site, frame: Frame, results: Any, operands: Sequence[Operand]
     ) -> list[Operand]:
         """What `chunk` makes of a cut tensor, or `autograd.grad` returns without a graph."""
         if site.name == "grad":
             operands = [operand for operand in operands if operand[0].is_live]
         tensors = [one for one in newest(results, _FEW) if KINDS[type(one)] == TENSOR]
-        values = (self._ghost(site, frame.level, one, operands, None) for one in tensors)
+        values = (self._untracked(site, frame.level, one, operands, None) for one in tensors)
         return [(value, value.row) for value in values if value]
 
     def _note_use(
         self,
         site: Site,
-        level: Level | None,
+        level: Nesting | None,
         operands: Sequence[Operand],
         call: Call | None,
     ) -> None:
@@ -229,14 +224,14 @@ class Values:
         if site.form not in ("call", "attribute") or site.name in _TAKE_FLOATS:
             return
         scalars = tuple(row for value, row in operands if value.is_live and value.is_scalar)
-        if scalars and not (call and call.is_own) and self._has_room(site, _MOST_GHOSTS):
+        if scalars and not (call and call.is_own) and self._has_room(site, _MOST_UNTRACKED):
             self._graphs.add(Row("cut", site.key, level, "discrete", scalars, (), 0))
 
     def within(
         self,
         container: Any,
         site: Site,
-        level: Level | None,
+        level: Nesting | None,
         operands: Sequence[Operand] = (),
         objects: bool = False,
         depth: int = _DEEPEST,
@@ -269,7 +264,7 @@ class Values:
         return found
 
     def written(
-        self, tensor: Any, site: Site, level: Level | None, operands: Sequence[Operand]
+        self, tensor: Any, site: Site, level: Nesting | None, operands: Sequence[Operand]
     ) -> None:
         """It was changed in place: its graph has grown, or weights were updated by hand."""
         if tensor is None:
@@ -288,7 +283,7 @@ class Values:
 
     def updated(
         self, site: Site, frame: Frame, thing: Any, operands: Sequence[Operand]
-    ) -> Value | None:
+    ) -> Past | None:
         """`thing` is what an augmented assignment computed."""
         if KINDS[type(thing)] == TENSOR:
             self.written(thing, site, frame.level, operands)
@@ -297,14 +292,7 @@ class Values:
         held = self._graphs.loose(thing)
         if held is not None and held.storage is not None:
             return held
-        return self._ghost(site, frame.level, thing, operands, None)
-
-    def probe(self, value: Value) -> None:
-        """The program wants the gradient at this value."""
-        if value.leaf is not None:
-            value.leaf.grad_read = True
-        elif value.is_live and value.row is not None:
-            self._journal.probed.add(value.row)
+        return self._untracked(site, frame.level, thing, operands, None)
 
 
 def restore(operands: Sequence[Operand]) -> None:

@@ -8,10 +8,9 @@ from typing import Any
 
 import torch
 
-from .flow import Level
 from .journal import Journal
-from .records import INNER, PINS, SAVES, SCALAR, LeafSeen, Row
-from .sites import Site
+from .recording import INNER, SAVES, SAVES_INPUTS, SCALAR, LeafSeen, Row
+from .sites import Nesting, Site
 
 _KEY = "gradmend"  # in a node's `metadata`: its row, or a `_Stamp` once the program has its result
 _SAVED = "_raw_saved_"
@@ -19,7 +18,7 @@ _ACCUMULATOR = -1  # in place of flags, for the node that stands for a leaf
 _CUSTOM = -2  # for a `Function`, which saves what it likes on each call
 
 
-class Leaf:
+class LeafState:
     """A tensor that gathers gradient."""
 
     def __init__(self, number: int, tensor: torch.Tensor) -> None:
@@ -31,16 +30,16 @@ class Leaf:
         self.grad_read = False
         self.grad_state: tuple[int, int] | None = None  # its `.grad`, as a backward left it
         self.was_in_eval = False
-        self.revived_at: int | None = None
-        self.made: tuple[Site, Level | None] | None = None
+        self.made_leaf_at: int | None = None
+        self.made: tuple[Site, Nesting | None] | None = None
 
-    def seen(self, number: Callable[[Level | None], int | None]) -> LeafSeen:
+    def seen(self, number: Callable[[Nesting | None], int | None]) -> LeafSeen:
         made = self.made and (self.made[0].key, number(self.made[1]))
-        facts = self.is_listed, self.grad_read, self.revived_at, self.was_in_eval
+        facts = self.is_listed, self.grad_read, self.made_leaf_at, self.was_in_eval
         return LeafSeen(self.name, *facts, made)
 
 
-class Value:
+class Past:
     """The past of a tensor or a float. It does not keep that value, or its graph, alive."""
 
     __slots__ = ("aliases", "current", "is_live", "is_scalar", "leaf", "row", "storage")
@@ -51,11 +50,14 @@ class Value:
         # The expression that last gave it, and the one that each variable or container got it from.
         self.current = row
         self.aliases: dict[Any, int | None] = {}
-        self.leaf: Leaf | None = None
-        self.storage: tuple[Leaf, bool] | None = None  # whose memory it is; whether torch knows
+        self.leaf: LeafState | None = None
+        self.storage: tuple[LeafState, bool] | None = (
+            None  # whose memory it is; whether torch knows
+        )
 
 
-Operand = tuple[Value, Any]  # with the row of the expression that gave it
+Operand = tuple[Past, Any]  # with the row of the expression that gave it
+Operands = Sequence[Operand]
 
 
 class _Stamp:
@@ -65,7 +67,7 @@ class _Stamp:
 
     def __init__(self, row: int, journal: Journal) -> None:
         self.row, self.journal = row, journal
-        self.values: dict[int, Value] = {}  # by the number of the node's output
+        self.values: dict[int, Past] = {}  # by the number of the node's output
 
     def __del__(self) -> None:
         self.journal.deaths.append((self.row, len(self.journal.events)))
@@ -82,7 +84,7 @@ class _Flags(dict[type, int]):
             flags = SAVES
         else:
             has_operands = any(not name.startswith(("result", "output")) for name in saved)
-            flags = SAVES * bool(saved) | PINS * has_operands
+            flags = SAVES * bool(saved) | SAVES_INPUTS * has_operands
         self[cls] = flags
         return flags
 
@@ -90,30 +92,47 @@ class _Flags(dict[type, int]):
 _FLAGS = _Flags()
 
 
-def digest(tensors: list[torch.Tensor]) -> float:
+def digest(tensors: Sequence[torch.Tensor]) -> float:
     """A number that two runs share where they have the same weights."""
+    tensors = [t for t in tensors if t.numel() and (t.is_floating_point() or t.is_complex())]
+    if not tensors:
+        return 0.0
     with torch.no_grad():
-        return float(sum(float(norm) for norm in torch._foreach_norm(tensors))) if tensors else 0.0
+        norms = sum(float(norm) for norm in torch._foreach_norm(tensors))
+        # A norm is blind to signs. This is at most half of it, so the two never cancel.
+        sums = sum(t.mean().item().real * t.numel() ** 0.5 / 2 for t in tensors)
+    return norms + float(sums)
+
+
+def leaves_behind(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    pending: list[Any] = [root.grad_fn for root in roots]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            pending += (parent for parent, _ in node.next_functions)
+    return [node.variable for node in seen if type(node).__name__ == "AccumulateGrad"]
 
 
 class Graphs:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self.leaves: list[Leaf] = []
-        self._used: dict[Leaf, None] = {}  # the leaves that have been in a graph
+        self.leaves: list[LeafState] = []
+        self._used: dict[LeafState, None] = {}  # the leaves that have been in a graph
         # Values with no node to hold their past, by `id`, each beside what keeps that `id` valid.
-        self._loose: dict[int, tuple[Any, Value]] = {}
+        self._loose: dict[int, tuple[Any, Past]] = {}
 
     def add(self, row: Row) -> int:
         rows = self.journal.rows
         rows.append(row)
         return len(rows) - 1
 
-    def loose(self, value: Any) -> Value | None:
+    def loose(self, value: Any) -> Past | None:
         found = self._loose.get(id(value))
         return found[1] if found else None
 
-    def attach(self, value: Any, past: Value) -> Value:
+    def attach(self, value: Any, past: Past) -> Past:
         """Gives a past to a float, or to a tensor with no graph."""
         key, loose = id(value), self._loose
         if not isinstance(value, float):
@@ -121,29 +140,29 @@ class Graphs:
         loose[key] = value, past
         return past
 
-    def as_leaf(self, tensor: torch.Tensor, site: Site) -> tuple[Value, Leaf]:
+    def as_leaf(self, tensor: torch.Tensor, site: Site) -> tuple[Past, LeafState]:
         found = self._loose.get(id(tensor))
-        value = found[1] if found else self.attach(tensor, Value(None))
+        value = found[1] if found else self.attach(tensor, Past(None))
         if value.leaf is None:
-            value.leaf, value.storage = Leaf(len(self.leaves), tensor), None
+            value.leaf, value.storage = LeafState(len(self.leaves), tensor), None
             self.leaves.append(value.leaf)
             if value.row is not None:
-                value.leaf.revived_at = site.key
+                value.leaf.made_leaf_at = site.key
         return value, value.leaf
 
-    def leaves_of(self, network: Any, site: Site) -> list[Leaf]:
+    def leaves_of(self, network: Any, site: Site) -> list[LeafState]:
         # Not `parameters()`, which the project may have overridden.
         parts = (part for part in network.modules() for part in part._parameters.values())
         return [self.as_leaf(tensor, site)[1] for tensor in parts if tensor is not None]
 
-    def in_use(self) -> list[tuple[Leaf, torch.Tensor]]:
+    def in_use(self) -> list[tuple[LeafState, torch.Tensor]]:
         pairs = ((leaf, leaf.tensor()) for leaf in list(self._used))
         alive = [(leaf, tensor) for leaf, tensor in pairs if tensor is not None]
         if len(alive) < len(self._used):
             self._used = {leaf: None for leaf, _ in alive}
         return alive
 
-    def known(self, tensor: torch.Tensor) -> Value | None:
+    def known(self, tensor: torch.Tensor) -> Past | None:
         """Its past, as far as it has been recorded."""
         node: Any = tensor.grad_fn
         if node is None:
@@ -153,19 +172,31 @@ class Graphs:
             return None
         if type(stamp) is int:
             stamp = node.metadata[_KEY] = _Stamp(stamp, self.journal)
-        value: Value | None = stamp.values.get(tensor.output_nr)
+        value: Past | None = stamp.values.get(tensor.output_nr)
         if value is None:
-            value = stamp.values[tensor.output_nr] = Value(stamp.row, True, tensor.ndim == 0)
+            value = stamp.values[tensor.output_nr] = Past(stamp.row, True, tensor.ndim == 0)
+        return value
+
+    def find(
+        self, tensor: torch.Tensor, site: Site, level: Nesting | None, operands: Operands = ()
+    ) -> Past | None:
+        """Its past. Nodes that are new are recorded as made at `site`."""
+        value = self.known(tensor)
+        if tensor.grad_fn is not None:
+            return value or self.absorb(tensor, site, level, operands, 0)
+        # A view that was taken under `no_grad` claims to require grad too.
+        if tensor.requires_grad and (torch.is_grad_enabled() or tensor._base is None):
+            return self.as_leaf(tensor, site)[0]
         return value
 
     def absorb(
         self,
         tensor: torch.Tensor,
         site: Site,
-        level: Level | None,
-        operands: Sequence[Operand],
+        level: Nesting | None,
+        operands: Operands,
         flags: int,
-    ) -> Value:
+    ) -> Past:
         """Records the nodes behind `tensor` that are new as made at `site`, from `operands`."""
         rows, key = self.journal.rows, site.key
         node: Any = tensor.grad_fn
@@ -197,7 +228,7 @@ class Graphs:
             else:
                 own = _FLAGS[type(node)]
                 if own == _CUSTOM:
-                    own = (SAVES | PINS) * bool(getattr(node, "_raw_saved_tensors", True))
+                    own = (SAVES | SAVES_INPUTS) * bool(getattr(node, "_raw_saved_tensors", True))
                 if not unfinished:
                     own |= flags | SCALAR * (tensor.ndim == 0)
                     aside += [row for one, row in operands if not one.is_live and row is not None]
@@ -218,7 +249,7 @@ class Graphs:
         self,
         tensor: torch.Tensor,
         site: Site,
-        level: Level | None,
+        level: Nesting | None,
         leaves: list[int],
         aside: list[int],
     ) -> None:
@@ -230,7 +261,16 @@ class Graphs:
         if value.row is not None:
             aside.append(value.row)
 
-    def changed_by_hand(self, leaf: Leaf, site: Site, level: Level | None, checked: bool) -> None:
+    def want_gradient(self, value: Past) -> None:
+        """The program wants the gradient at this value."""
+        if value.leaf is not None:
+            value.leaf.grad_read = True
+        elif value.is_live and value.row is not None:
+            self.journal.probed.add(value.row)
+
+    def changed_by_hand(
+        self, leaf: LeafState, site: Site, level: Nesting | None, checked: bool
+    ) -> None:
         tensor = leaf.tensor()
         if tensor is None:
             return
@@ -239,4 +279,4 @@ class Graphs:
             # One that reads no gradient is a clamp or a moving average, and compared by its effect.
             weights = digest([tensor]) if leaf.grad_read else 0.0
             facts = {"leaves": [leaf.number], "checked": checked, "weights": weights}
-            self.journal.event("step", site, level, uses_grad=leaf.grad_read, **facts)
+            self.journal.event("step", site, level, uses_grad=leaf.grad_read, idle=[], **facts)

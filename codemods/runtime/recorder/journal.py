@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .flow import Level
-from .records import Event, LevelSeen, Row
-from .sites import SITES, Site
+from .recording import LevelSeen, RecordedEvent, Row
+from .sites import SITES, Nesting, Site
 
 if TYPE_CHECKING:
-    from .graphs import Leaf
+    from .graphs import LeafState
 
 MOST_ROWS = 400_000
-_MOST_MISHAPS = 5
+_MOST_FAILURES = 5
 
 
 class Journal:
@@ -21,28 +20,30 @@ class Journal:
 
     def __init__(self) -> None:
         self.rows: list[Row] = []
-        self.events: list[Event] = []
+        self.events: list[RecordedEvent] = []
         self.deaths: list[tuple[int, int]] = []
         self.graphs = 0  # results of operations that had a graph
         self.probed: set[int] = set()
         self.backwards = 0
-        self.mishaps: list[str] = []
+        self.steps = 0
+        self.optimizers = 0
+        self.failures: list[str] = []
 
-    def event(self, kind: Any, site: Site, level: Level | None, **facts: Any) -> Event:
-        event = Event(kind, len(self.rows), site.key, level, facts)
+    def event(self, kind: Any, site: Site, level: Nesting | None, **facts: Any) -> RecordedEvent:
+        event = RecordedEvent(kind, len(self.rows), site.key, level, facts)
         self.events.append(event)
         return event
 
-    def mishap(self, site: Site, error: BaseException) -> None:
+    def note_failure(self, site: Site, error: BaseException) -> None:
         path, line = site.span[:2]
         message = f"{path}:{line}: {type(error).__name__}: {error}".splitlines()[0][:300]
-        if len(self.mishaps) < _MOST_MISHAPS and message not in self.mishaps:
-            self.mishaps.append(message)
+        if len(self.failures) < _MOST_FAILURES and message not in self.failures:
+            self.failures.append(message)
 
-    def saved(self, leaves: Sequence[Leaf]) -> dict[str, Any]:
+    def saved(self, leaves: Sequence[LeafState]) -> dict[str, Any]:
         """The parts of a `Recording` that are its own. Another thread may still be adding."""
         events, rows = list(self.events), list(self.rows)
-        numbers: dict[Level | None, int | None] = {None: None}
+        numbers: dict[Nesting | None, int | None] = {None: None}
         levels: list[LevelSeen] = []
 
         def number(level: Any) -> int | None:
@@ -53,7 +54,7 @@ class Journal:
             for one in reversed(unnumbered):
                 numbers[one] = len(levels)
                 levels.append(
-                    LevelSeen(numbers[one.outer], one.kind, one.site.key, one.run, one.turn)
+                    LevelSeen(numbers[one.outer], one.kind, one.site.key, one.run, one.iteration)
                 )
             return numbers[level]
 
@@ -62,7 +63,7 @@ class Journal:
         keys = {row.site for row in rows} | {event.site for event in events}
         saved_leaves = [leaf.seen(number) for leaf in leaves]
         keys.update(level.site for level in levels)
-        keys.update(leaf.revived_at or 0 for leaf in saved_leaves)
+        keys.update(leaf.made_leaf_at or 0 for leaf in saved_leaves)
         keys.update(leaf.made[0] for leaf in saved_leaves if leaf.made)
         return {
             "sites": [(key, SITES[key].seen()) for key in keys],
@@ -73,5 +74,7 @@ class Journal:
             "deaths": list(self.deaths),
             "probed": list(self.probed),
             "ran": [site.span for site in list(SITES.values()) if site.ran],
-            "mishaps": self.mishaps,
+            "failures": self.failures,
+            "optimizers": self.optimizers,
+            "steps": self.steps,
         }

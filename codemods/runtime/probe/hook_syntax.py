@@ -7,7 +7,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from .sites import Site
+from ..recorder.sites import Site
 
 HOOKS = "__gradmend__"  # in `builtins`, so that it adds no name to the project's namespaces
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)

@@ -6,9 +6,18 @@ import ast
 import re
 from typing import Any
 
-from .records import Form
-from .sites import KEEPING_METHODS, KEPT, OPERAND, OWNER, RECEIVER, TARGET, Numbering, Site
-from .syntax import (
+from ..recorder.recording import Form
+from ..recorder.sites import (
+    KEEPING_METHODS,
+    KEPT,
+    OPERAND,
+    OWNER,
+    RECEIVER,
+    TARGET,
+    Numbering,
+    Site,
+)
+from .hook_syntax import (
     adds_to,
     bound_names,
     changed,
@@ -51,7 +60,7 @@ class _Scope:
 
     def __init__(self, numbering: Numbering, function: Site, pauses: bool) -> None:
         self._numbering, self._function = numbering, function
-        # What a generator computes belongs to the turn that asks for it, not to its own loops.
+        # What a generator computes belongs to the iteration that asks for it, not to its own loops.
         self._pauses = pauses
         self._depth = 0
         self._exact = True
@@ -164,10 +173,10 @@ class _Scope:
         if isinstance(node, ast.While):
             head = {"test": self.expression(node.test)}
             if not self._pauses:
-                both = ast.BoolOp(ast.And(), [hook("turn", site, node.test), head["test"]])
+                both = ast.BoolOp(ast.And(), [hook("iteration", site, node.test), head["test"]])
                 head["test"] = ast.copy_location(both, node.test)
         else:
-            head = {"iter": self._turns(node.iter, site)}
+            head = {"iter": self._iterations(node.iter, site)}
             statement.names = bound_names(node.target)
             names = loads(statement.names, node.target)
             opening = [hook_statement("bind", statement, node.target, *names)]
@@ -176,10 +185,10 @@ class _Scope:
         self._depth -= not self._pauses
         return changed(node, body=opening + body, orelse=self.block(node.orelse), **head)
 
-    def _turns(self, iterable: ast.expr, loop: Site) -> ast.expr:
+    def _iterations(self, iterable: ast.expr, loop: Site) -> ast.expr:
         loop.listed = isinstance(iterable, _DISPLAYS)
         seen = self.expression(iterable)
-        return seen if self._pauses else hook("turns", loop, iterable, seen)
+        return seen if self._pauses else hook("iterations", loop, iterable, seen)
 
     def expression(
         self, node: ast.expr, parent: Site | None = None, role: int = OPERAND
@@ -271,7 +280,7 @@ class _Scope:
         for generator in node.generators:
             loop = self._site(node, "loop")
             loop.name, loop.names = "comprehension", bound_names(generator.target)
-            items = generator.iter if generator.is_async else self._turns(generator.iter, loop)
+            items = generator.iter if generator.is_async else self._iterations(generator.iter, loop)
             binding = hook("bind", loop, generator.target, *loads(loop.names, generator.target))
             tests = [binding, *(self.expression(test) for test in generator.ifs)]
             generators.append(changed(generator, iter=items, ifs=tests))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .graphs import Graphs
+from ..recorder.graphs import Graphs
 from .kinds import KINDS, MAPPING, NETWORK, OBJECT, SEQUENCE, TENSOR, attributes
 
 _DEEPEST = 4
@@ -22,7 +22,7 @@ _COMPOUND = (SEQUENCE, MAPPING, NETWORK, OBJECT)
 _BOOKKEEPING = frozenset(vars(torch.nn.Module()))
 
 
-class Held(NamedTuple):
+class Reference(NamedTuple):
     expression: str
     shape: str  # as in `Holder.shape`
     rows: list[int]
@@ -33,7 +33,7 @@ class Held(NamedTuple):
 _Named = tuple[str, Any, Any]
 
 
-def in_frame(graphs: Graphs, frame: FrameType, scope: int) -> list[Held]:
+def in_frame(graphs: Graphs, frame: FrameType, scope: int) -> list[Reference]:
     names = frame.f_locals
     roots: list[_Named] = [(name, value, (scope, name)) for name, value in names.items()]
     if frame.f_code.co_flags & _OPTIMIZED:
@@ -47,12 +47,12 @@ def in_frame(graphs: Graphs, frame: FrameType, scope: int) -> list[Held]:
         # Before 3.13 this is a copy that the frame keeps, and with it every local's graph.
         if sys.version_info < (3, 13) and "locals" not in frame.f_code.co_names:
             names.clear()
-    return holders(graphs, (root for root in roots if not root[0].startswith("__")))
+    return references(graphs, (root for root in roots if not root[0].startswith("__")))
 
 
-def holders(graphs: Graphs, roots: Iterable[_Named]) -> list[Held]:
+def references(graphs: Graphs, roots: Iterable[_Named]) -> list[Reference]:
     """Shortest expressions first."""
-    found: list[Held] = []
+    found: list[Reference] = []
     pending = deque((*root, 0) for root in roots)
     opened: set[int] = set()
     while pending and len(opened) < _MOST_VISITS:
@@ -63,7 +63,7 @@ def holders(graphs: Graphs, roots: Iterable[_Named]) -> list[Held]:
             rows = list(_rows(graphs, thing, key))
             is_slot = depth > 0 and key[1] is not None
             if rows:
-                found.append(Held(expression, shape, rows, key if is_slot else None))
+                found.append(Reference(expression, shape, rows, key if is_slot else None))
         elif kind in _COMPOUND and depth < _DEEPEST and id(thing) not in opened:
             opened.add(id(thing))
             for suffix, part, name in itertools.islice(_parts(thing, kind), _MOST_PARTS):

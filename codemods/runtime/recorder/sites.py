@@ -1,11 +1,14 @@
-"""The places in the project's code at which the hooks are called."""
+"""Where something was recorded: the place in the code, and the calls and loops around it."""
 
 from __future__ import annotations
 
 import ast
+import functools
+import itertools
 import zlib
+from typing import Any
 
-from .records import Form, SiteSeen
+from .recording import Form, SiteSeen
 
 # What an expression is to the one around it.
 OPERAND, OWNER, TARGET, RECEIVER, KEPT = range(5)
@@ -58,6 +61,36 @@ class Site:
 
 SITES: dict[int, Site] = {}
 NOWHERE = SITES[0] = Site(0, ("", 0, 0, 0, 0), "statement")
+
+
+_runs = itertools.count(1)
+
+
+class Nesting:
+    """One call, or one iteration of a loop. It lives only as long as a record points to it."""
+
+    __slots__ = ("iteration", "kind", "outer", "run", "site", "started")
+
+    def __init__(self, outer: Nesting | None, kind: str, site: Site, started: int = 0) -> None:
+        self.outer, self.kind, self.site = outer, kind, site
+        self.run, self.iteration = next(_runs), 0
+        self.started = started  # how many autograd nodes had been recorded by then
+
+    def following(self, started: int) -> Nesting:
+        level = Nesting(self.outer, self.kind, self.site, started)
+        level.run, level.iteration = self.run, self.iteration + 1
+        return level
+
+
+Where = tuple[Site, Nesting | None]
+
+
+@functools.cache
+def site_at(span: Any) -> Site:
+    """The site for a span, where no `Numbering` has made one."""
+    key = -len(SITES)
+    SITES[key] = Site(key, span, "statement")
+    return SITES[key]
 
 
 class Numbering:

@@ -1,7 +1,6 @@
-"""The observations that the checks compare, read off the recorded autograd nodes.
+"""Reads a recording into a `History`: the routes from each loss to its leaves, and who used them.
 
-The rehearsal's observer walks the live graph at each backward. Here that waits until the run is
-over, since it would double what the probe costs.
+It runs once the program is over, since walking each graph at its backward would double the cost.
 """
 
 from __future__ import annotations
@@ -9,8 +8,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import Any
 
-from ..runtime.observations import BackwardSeen, Observations, Site, StepSeen
-from ..runtime.probe.records import Event, LeafSeen, Recording, Row, SiteSeen
+from ..core.faults import Span
+from ..runtime.recorder.recording import LeafSeen, RecordedEvent, Recording, Row
+from .history import BackwardSeen, History, StepSeen
 
 _MOST_ROUTES = 1e300  # each residual block doubles them
 
@@ -18,23 +18,24 @@ _MOST_ROUTES = 1e300  # each residual block doubles them
 Vertex = int
 
 
-def observe(recording: Recording) -> Observations:
-    """All but the piles, which depend on the loop that is asked about."""
-    return _Observer(recording).read()
+def read_history(recording: Recording) -> History:
+    """All but `History.alive`, which depends on the loop in question."""
+    return _RouteCounter(recording).read()
 
 
-class _Observer:
+class _RouteCounter:
     def __init__(self, recording: Recording) -> None:
         self._rows = [Row(*row) for row in recording["rows"]]
-        self._events = [Event(*event) for event in recording["events"]]
-        self._spans = {key: tuple(SiteSeen(*site).span) for key, site in recording["sites"]}
+        self._events = [RecordedEvent(*event) for event in recording["events"]]
+        self._spans = {key: Span(*span) for key, (span, *_) in recording["sites"]}
         self._names = _names([LeafSeen(*leaf) for leaf in recording["leaves"]], self._events)
         self._backwards: list[BackwardSeen] = []
         self._reached_by: dict[Vertex, int] = {}  # the first backward to reach each node
         self._stepped_at: dict[Vertex, int] = {}  # how many rows came before a leaf's last step
         self._pending: dict[Vertex, list[int]] = defaultdict(list)  # the makers of its `.grad`
+        self._givers: dict[int, int] = {}  # the leaf whose `.grad` each was given, and learns for
 
-    def read(self) -> Observations:
+    def read(self) -> History:
         steps = []
         for event in self._events:
             if event.kind == "backward":
@@ -44,7 +45,10 @@ class _Observer:
             elif event.kind == "zero":
                 for leaf in event.facts["leaves"]:
                     self._pending.pop(~leaf, None)
-        return {"backwards": self._backwards, "steps": steps, "piles": []}
+            elif event.kind == "share":
+                giver, taker = event.facts["giver"], event.facts["taker"]
+                self._givers[taker], self._pending[~taker] = giver, list(self._pending[~giver])
+        return History(self._backwards, steps)
 
     def _vertices(self, pairs: list[Any]) -> list[Vertex]:
         found = (self._origin(row) if leaf is None else ~leaf for row, leaf in pairs)
@@ -70,7 +74,7 @@ class _Observer:
                     pending += graph[vertex]
         return dict(sorted(graph.items()))
 
-    def _backward(self, event: Event) -> BackwardSeen:
+    def _backward(self, event: RecordedEvent) -> BackwardSeen:
         facts, index = event.facts, len(self._backwards)
         roots = self._vertices(facts["roots"])
         graph = self._graph(roots)
@@ -79,7 +83,7 @@ class _Observer:
         ends = list(dict.fromkeys(ends))
         bits = {vertex: 1 << position for position, vertex in enumerate(ends)}
         behind: dict[Vertex, int] = {}
-        through: dict[Site, int] = defaultdict(int)
+        through: dict[Span, int] = defaultdict(int)
         visited, outdated = [], set()
         for vertex, parents in graph.items():
             mask = 0
@@ -99,32 +103,33 @@ class _Observer:
             routes[self._names[~end] if is_leaf else f"input {position + 1}"] = counts[end]
             if is_leaf and counts[end][0]:
                 self._pending[end].append(index)
-        seen: BackwardSeen = {
-            "site": self._spans[event.site],
-            "trouble": facts["trouble"] or ("stale" if outdated else ""),
-            "loss": facts["loss"],
-            "retains": bool(facts["retain_graph"]) and not facts["create_graph"],
-            "fills_grad": facts["fills_grad"],
-            "routes": routes,
-            "through": list(through.items()),
-            "met": sorted({self._reached_by[vertex] for vertex in met}),
-        }
+        seen = BackwardSeen(
+            self._spans[event.site],
+            facts["trouble"] or ("stale" if outdated else ""),
+            facts["loss"],
+            retains=bool(facts["retain_graph"]) and not facts["create_graph"],
+            fills_grad=facts["fills_grad"],
+            routes=routes,
+            through=dict(through),
+            met=sorted({self._reached_by[vertex] for vertex in met}),
+        )
         for vertex in () if facts["create_graph"] else visited:
             self._reached_by.setdefault(vertex, index)
         return seen
 
-    def _step(self, event: Event) -> StepSeen:
+    def _step(self, event: RecordedEvent) -> StepSeen:
         facts = event.facts
-        for leaf in set(facts["leaves"]).difference(facts.get("idle", ())):
-            self._stepped_at[~leaf] = event.rows
-        fed = [leaf for leaf in facts["leaves"] if facts["uses_grad"] and self._pending.get(~leaf)]
-        return {
-            "site": self._spans[event.site],
-            "after": len(self._backwards),
-            "by_hand": "optimizer" not in facts,
-            "fed": {self._names[leaf]: list(self._pending[~leaf]) for leaf in fed},
-            "weights": facts["weights"],
-        }
+        by_hand, idle, fed = "optimizer" not in facts, set(facts["idle"]), {}
+        for leaf in facts["leaves"]:
+            if by_hand or leaf not in idle:
+                self._stepped_at[~leaf] = event.rows
+            if leaf in idle:
+                self._pending.pop(~leaf, None)
+            sources = [k for k in self._pending.get(~leaf, ()) if k >= facts.get("zeroed_at", 0)]
+            if sources and facts["uses_grad"]:
+                fed[self._names[self._givers.get(leaf, leaf)]] = sources
+        site = self._spans[event.site]
+        return StepSeen(site, len(self._backwards), by_hand, fed, facts["weights"])
 
 
 def _count_routes(
@@ -144,7 +149,7 @@ def _count_routes(
     return counts
 
 
-def _names(leaves: list[LeafSeen], events: list[Event]) -> list[str]:
+def _names(leaves: list[LeafSeen], events: list[RecordedEvent]) -> list[str]:
     """Names on which two runs agree, though a repair may add or remove other leaves."""
     steps = (event.facts["leaves"] for event in events if event.kind == "step")
     stepped = dict.fromkeys(

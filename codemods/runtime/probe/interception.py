@@ -1,0 +1,162 @@
+"""Hands every backward and optimizer step to the recorder, whoever calls it, on any thread."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import inspect
+import itertools
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
+
+from ..recorder.graphs import leaves_behind
+from ..recorder.recorder import Recorder
+from .flow import Thread
+from .provenance import restore
+
+_TINY = 1e-20
+_COLLECT_AT = (8, 16, 32)  # the steps at which a growing number of graphs is checked for garbage
+
+
+def _tensors(given: Any) -> list[torch.Tensor]:
+    if isinstance(given, torch.Tensor):
+        return [given]
+    listed = given.values() if isinstance(given, dict) else given
+    if not isinstance(listed, Iterable):
+        return []
+    return [one for one in listed if isinstance(one, torch.Tensor)]
+
+
+def _stand_in(roots: list[torch.Tensor], inputs: list[torch.Tensor], fills_grad: bool) -> Any:
+    """Gradients for a backward that failed, so that the run can go on.
+
+    Only the steps that follow a backward show which parameters it was meant to train.
+    """
+    if not fills_grad:
+        return tuple(torch.zeros_like(one) for one in inputs)
+    for tensor in inputs or leaves_behind(roots):
+        if tensor.is_leaf and (tensor.grad is None or not tensor.grad.is_sparse):
+            # Not quite zero, or it would be taken for the work of `zero_grad`.
+            tiny = torch.full_like(tensor, max(_TINY, torch.finfo(tensor.dtype).tiny))
+            tensor.grad = tiny if tensor.grad is None else tensor.grad.detach() + tiny
+    return None
+
+
+class Interceptor:
+    def __init__(self, recorder: Recorder, thread: Thread, count: Callable[[int], None]) -> None:
+        """`count` is told how many steps have been made, or with no optimizer, backwards."""
+        self._recorder, self._journal = recorder, recorder.journal
+        self._thread, self._count = thread, count
+        self._callers: set[int] = set()  # the threads that are waiting for a backward
+        self._has_stepped_in_backward = False
+        self._numbers: dict[int, int] = {}  # of the optimizers, by `id`
+        self._next_number = itertools.count(1)
+        self._graphs_alive = 0
+
+    @property
+    def is_in_backward(self) -> bool:
+        """Whether this thread is working for a backward, whose insides are not recorded.
+
+        For a GPU, torch runs hooks, `Function.backward` and the recomputation of a checkpoint on
+        a thread of its own. A thread of the program's may train all the while.
+        """
+        return bool(self._callers) and (
+            threading.get_ident() in self._callers or torch._C._current_graph_task_id() != -1
+        )
+
+    def install(self) -> None:
+        for name in ("backward", "grad"):
+            setattr(torch.autograd, name, self._watched(getattr(torch.autograd, name)))
+        register_optimizer_step_post_hook(self._after_step)
+        initialise = Optimizer.__init__
+
+        @functools.wraps(initialise)
+        def counted(optimizer: Optimizer, *args: Any, **kwargs: Any) -> None:
+            self._journal.optimizers += 1
+            self._numbers.pop(id(optimizer), None)
+            initialise(optimizer, *args, **kwargs)
+
+        Optimizer.__init__ = counted  # type: ignore[method-assign, assignment]
+
+    def _watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        signature = inspect.signature(function)
+        is_transformed = getattr(torch._C, "_are_functorch_transforms_active", bool)
+
+        @functools.wraps(function)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            if self.is_in_backward or is_transformed():
+                return function(*args, **kwargs)
+            bound = signature.bind(*args, **kwargs)
+            for name, given in bound.arguments.items():
+                if inspect.isgenerator(given):  # it is read twice
+                    bound.arguments[name] = tuple(given)
+            self._callers.add(threading.get_ident())
+            try:
+                result = self._run(function, bound)
+            finally:
+                self._callers.discard(threading.get_ident())
+            if self._has_stepped_in_backward:  # an optimizer for each parameter, in its hook
+                self._has_stepped_in_backward = False
+                self._count_step()
+            elif not self._journal.optimizers:
+                self._count(self._journal.backwards)
+            return result
+
+        return watched
+
+    def _run(self, function: Callable[..., Any], bound: inspect.BoundArguments) -> Any:
+        frame, given = self._thread.frame, bound.arguments
+        where, fills_grad = frame.place(), function.__name__ == "backward"
+        roots = _tensors(given["tensors" if fills_grad else "outputs"])
+        inputs = None if given.get("inputs") is None else _tensors(given["inputs"])
+        operands = frame.operands.get(where[0], ())
+        restore(operands)
+        flags = {name: given.get(name) for name in ("retain_graph", "create_graph")}
+        recording = self._recorder.backward(
+            where, roots, inputs, fills_grad=fills_grad, operands=operands, **flags
+        )
+        with contextlib.ExitStack() as stack:
+            failed = None
+            try:
+                failed = stack.enter_context(recording)
+            except Exception as error:
+                self._journal.note_failure(where[0], error)
+            try:
+                return function(*bound.args, **bound.kwargs)
+            except RuntimeError as error:
+                if failed is None or failed(error) == "error":
+                    raise
+                return _stand_in(roots, inputs or [], fills_grad)
+
+    def _after_step(self, optimizer: Optimizer, *_: Any) -> None:
+        if self.is_in_backward:
+            self._has_stepped_in_backward = True
+            return
+        site, _level = where = self._thread.frame.place()
+        try:
+            groups = optimizer.param_groups
+            self._recorder.step(
+                where,
+                [parameter for group in groups for parameter in group["params"]],
+                checked=not any(group.get("fused") for group in groups),
+                optimizer=self._numbers.setdefault(id(optimizer), next(self._next_number)),
+                name=site.text if site.name == "step" else type(optimizer).__name__,
+            )
+        except Exception as error:
+            self._journal.note_failure(site, error)
+        self._count_step()
+
+    def _count_step(self) -> None:
+        journal = self._journal
+        journal.steps += 1
+        if journal.steps in _COLLECT_AT:
+            # Graphs that only a cycle of garbage holds are no leak.
+            if journal.graphs - len(journal.deaths) > 1.5 * self._graphs_alive > 0:
+                gc.collect()
+            self._graphs_alive = journal.graphs - len(journal.deaths)
+        self._count(journal.steps)

@@ -1,0 +1,1 @@
+"""Writes real autograd graphs, backwards and steps into a `Recording`, for probe and rehearsal."""
