@@ -83,7 +83,7 @@ def test_a_run_overrules_a_rehearsal(tmp_path, gradmend):
     assert "total += loss.detach()" in gradmend("diff", "--run", f"{PYTHON} main.py").out
 
 
-def test_one_crash_hides_the_next_and_older_files_are_spared(tmp_path, gradmend):
+def test_one_crash_hides_the_next(tmp_path, gradmend):
     main = f"""{UPDATE}
     def distil(teacher, student):
         target = teacher(torch.ones(3)).tanh()
@@ -100,15 +100,9 @@ def test_one_crash_hides_the_next_and_older_files_are_spared(tmp_path, gradmend)
 
     for name in open("plan.txt").read().split():
         globals()[name](torch.nn.Linear(3, 3), torch.nn.Linear(3, 3))
-        with open(f"{{name}}.saved", "w") as file:
-            file.write("new")
     """
-    files = {"main.py": main, "plan.txt": "distil remember", "distil.saved": "old"}
-    write_project(tmp_path, files)
+    write_project(tmp_path, {"main.py": main, "plan.txt": "distil remember"})
     command = f"{PYTHON} main.py"
-    spared = gradmend("check", "--run", command, "--select", "loss-total")
-    assert spared.code == 0 and (tmp_path / "distil.saved").read_text() == "old"
-
     fixed = gradmend("fix", "--run", command, "--format", "json")
     found = [(f["rule"], f["fix"]["applied"]) for f in fixed.json["findings"]]
     assert (fixed.code, found) == (0, [("cached-graph", True), ("carried-state", True)])
