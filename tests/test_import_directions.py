@@ -38,7 +38,7 @@ def imports_of(part):
             elif isinstance(node, ast.ImportFrom):
                 module = resolve_name("." * node.level + (node.module or ""), package)
                 found |= {f"{module}.{alias.name}": path for alias in node.names}
-    assert found, f"there is no {part}/"
+    assert (PACKAGE / part).is_dir(), f"there is no {part}/"
     return found
 
 
