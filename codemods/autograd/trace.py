@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..core.faults import Holder, Place, Span, Stack
 
@@ -23,6 +23,63 @@ Op = Literal[
     "unknown",  # a call of something unknown, which may or may not keep the graph
     "cut",  # its value comes from its parents, its gradient does not go back to them
 ]
+# How a value is written in the program, where that matters beyond its `Op`.
+Form = Literal[
+    "function",  # any other call, or an operator with a tensor of unknown shape: tensors only
+    "operator",  # one of Python's, which takes a float as well
+    "divide",
+    "returned",  # of a `pass`: it is what a function returned
+    "index",
+    "setitem",
+    "part",  # an item or a field of something that may be a tuple or a record
+    "cat",
+    "stack",
+    "log_prob",
+    "packed",  # a packed sequence
+    # The forms of a `cut`.
+    "detach",
+    "data",
+    "no_grad",  # it was computed while autograd was off
+    "grad",  # `autograd.grad` without `create_graph`
+    "item",
+    "float",
+    "int",
+    "tolist",
+    "numpy",
+    "tensor",  # `torch.tensor(x)` and its kin
+    "tensor of a list",
+    "Variable",
+    "Parameter",
+    "discrete",  # an index, a comparison, a cast to integers
+    "sample",
+    "logging",
+    "foreign",  # a function of a library that knows no tensors
+]
+Receiver = Literal["numpy", "deepcopy", "optimizer"]
+# What torch raises.
+Error = Literal[
+    "freed",  # a second backward through the graph
+    "spoilt",  # a saved tensor was modified in place
+    "no-graph",  # a backward on what does not require grad
+    "leaf-write",
+    "view-write",
+    "numpy",
+    "deepcopy",
+    "non-leaf",  # in an optimizer
+]
+
+
+class Storage:
+    """The memory of a tensor. Its views and its `detach()` share it, and so share its version."""
+
+    __slots__ = ()
+
+
+class Saved(NamedTuple):
+    """A tensor that a node keeps for its backward, at the version that it had at `time`."""
+
+    storage: Storage
+    time: int
 
 
 @dataclass(eq=False, slots=True)
@@ -46,6 +103,11 @@ class Weights:
     unseen: bool = False  # it stands for whatever an unknown thing holds
     listed: bool = False  # `name` is that of the module whose `parameters()` gave it
     callable_object: bool = False  # an unknown callable that the program holds, not imports
+    storage: Storage = field(default_factory=Storage)
+    switches: tuple[int, ...] = ()  # the times at which `trainable` changed
+
+    def requires_grad_at(self, time: int) -> bool:
+        return self.trainable != sum(switch > time for switch in self.switches) % 2
 
     def within(self, other: Weights) -> bool:
         part: Weights | None = self
@@ -64,11 +126,10 @@ class Node:
     op: Op
     parents: tuple[Node, ...] = ()
     weights: tuple[Weights, ...] = ()  # the leaves that it uses directly
-    saves: bool = False  # a second backward through it raises
-    pins: bool = False  # it saves `weights` too, so a backward after their step raises
-    # The function or method; "" for Python's operators and builtins, which take a float as well.
-    # For a `pass`, "call" where it is what a function returned.
-    name: str = ""
+    form: Form = "operator"
+    saves: bool = False  # it saved tensors, which a backward frees
+    saved: tuple[Saved, ...] = ()  # those of them that the program can write to
+    switch: Span | None = None  # for a `no_grad` cut, the expression that switched autograd off
     whole: bool = True  # the expression at `span` evaluates to this very value
     accumulates: bool = False  # `total += term`, or `total = total + term`
     # Facts about the value. A `pass` node leaves them to the node that made it.
@@ -79,7 +140,7 @@ class Node:
     trailing: bool = False  # a second or later result of an unseen network: state, or indices
     walked: bool = False  # a recursive function asks for its type, so it may be nested
     escapes: bool = False  # returned to a caller that is out of sight
-    # Set by `graph.liveness`.
+    # The front end sets these, by `graph.propagate`.
     live: bool = False  # it may have a graph
     sure: bool = False  # it has one
 
@@ -136,6 +197,7 @@ class Backward:
     inputs: tuple[Node | Weights, ...] | None = None  # `inputs=`, where they are known
     guesses: frozenset[int] = frozenset()  # the open conditions under which it ran
     scalar: bool = True  # False where it was given a gradient to start from
+    observed: Error | Literal["passed"] | None = None  # what torch did, in a real run
 
 
 @dataclass(eq=False, slots=True)
@@ -146,8 +208,40 @@ class Step:
     place: Place
     optimizer: Optimizer
     by_hand: bool = False
-    checked: bool = True  # False where torch cannot notice: through `.data`, or a fused step
+    silent: bool = False  # its writes raise no version: through `.data`, or a fused step
     guesses: frozenset[int] = frozenset()
+
+    @property
+    def uses_gradient(self) -> bool:
+        """False for a clamp, or the copy to a target network."""
+        return not self.by_hand or any(weights.grad_read for weights in self.optimizer.weights)
+
+
+@dataclass(eq=False, slots=True)
+class Write:
+    """A change in place. The replay makes one for each parameter that a step changes."""
+
+    time: int
+    place: Place
+    storage: Storage
+    silent: bool = False  # it raises no version
+    guesses: frozenset[int] = frozenset()
+    step: Step | None = None
+    node: Node | None = None  # the operation, where autograd was on
+    leaf: Weights | None = None  # the leaf that requires grad, if it is that or a view of it
+    protected: bool = False  # the tensor is a view that autograd allows no write to
+
+
+@dataclass(eq=False, slots=True)
+class Handover:
+    """A tensor is given to something that may refuse it."""
+
+    time: int
+    place: Place
+    to: Receiver
+    node: Node | None
+    leaf: Weights | None = None  # where it is a leaf that requires grad
+    grad_enabled: bool = True
 
 
 @dataclass(eq=False, slots=True)
@@ -155,7 +249,9 @@ class Zero:
     """`zero_grad()` of an optimizer, or of a module (then a nameless owner of its weights)."""
 
     time: int
+    place: Place
     optimizer: Optimizer
+    to_none: bool = True  # False where it leaves a gradient of zeros
 
 
 @dataclass(eq=False, slots=True)
@@ -198,12 +294,19 @@ class Reset:
 Event = Backward | Step | Zero | Keep | Snapshot | Reset
 
 
+def may_both_happen(first: Backward | Write, second: Backward) -> bool:
+    """False for two events under unrelated open conditions."""
+    return first.guesses <= second.guesses or second.guesses <= first.guesses
+
+
 @dataclass(slots=True)
 class Trace:
-    """Nodes and events each in order of `time`, which they share. Parents precede their nodes."""
+    """Each list is in order of `time`, which they share. Parents precede their nodes."""
 
     nodes: list[Node] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+    handovers: list[Handover] = field(default_factory=list)
     # The run began at a function that nothing in sight calls, so its caller may have switched
     # autograd off, or may send the result backward.
     caller_unseen: bool = False

@@ -70,6 +70,11 @@ class Place(NamedTuple):
         """The calls that lead to it, outermost first, and then itself."""
         return (*(level.span for level in self.stack if not level.is_loop), self.span)
 
+    @property
+    def site(self) -> tuple[Span, ...]:
+        """What it has in common with itself in other iterations of the loops around it."""
+        return (self.span, *(level.span for level in self.stack))
+
     def at(self, depth: int) -> Span:
         """What was executing inside the first `depth` levels."""
         return self.stack[depth].span if depth < len(self.stack) else self.span
@@ -171,6 +176,7 @@ class Fault(NamedTuple):
     ] = ()  # where the learners behind it were made, which must not recur
     rivals: bool = False  # the two backwards may be meant for different optimizers
     severances: tuple[Severance, ...] = ()
+    switch: Span | None = None  # the `no_grad` under which `built` ran, where that is the cut
     revivals: tuple[Span, ...] = ()  # the `requires_grad` that hide those cuts
     retains: tuple[Span, ...] = ()  # backwards that keep this graph by `retain_graph=True`
     step: Place | None = None  # the step that follows `spent` or `backward`, or one in `loop`

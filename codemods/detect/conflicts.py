@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..autograd.graph import ancestors, is_linear, leading_to
 from ..autograd.trace import Node
 from ..core.faults import Route, shared_depth
 from .constants import Constant, constants
 from .cuts import needed
-from .replay import Pass, Replay, Spending
-from .walks import ancestors, is_linear, leading_to, parting_loop
+from .moments import parting_loop
+from .training import Expiry, Training, Update
 
 _PRIORITY: tuple[Route, ...] = ("summed", "carried", "reused", "shared")
 
 
 @dataclass(eq=False)
 class Conflict:
-    current: Pass
+    current: Update
     route: Route
     loop: int | None  # its level in the backward's stack
-    spent: dict[Node, Spending]  # the spent nodes that come back by this route
+    expired: dict[Node, Expiry]  # the spent nodes that come back by this route
     old: set[Node]  # those, and all that was made from them before they were spent
     reentries: list[Node]  # the later nodes that take an old one
     barred: set[Node]  # old nodes that no learner is meant to be reached through
@@ -30,12 +31,12 @@ class Conflict:
         return _PRIORITY.index(self.route)
 
 
-def find_conflicts(replay: Replay) -> list[Conflict]:
+def find_conflicts(training: Training) -> list[Conflict]:
     conflicts: list[Conflict] = []
-    for current in replay.passes:
-        if conflict := _conflict(replay, current):
+    for current in training.updates:
+        if conflict := _conflict(training, current):
             _join_ring(conflict, conflicts)
-            if conflict.route != "shared" or not _may_be_separate(replay, conflict):
+            if conflict.route != "shared" or not _may_be_separate(training, conflict):
                 conflicts.append(conflict)
     return conflicts
 
@@ -51,17 +52,21 @@ def _join_ring(conflict: Conflict, earlier: list[Conflict]) -> None:
         if inherited and (conflict.route, other.route) == ("shared", "carried"):
             stack, theirs = conflict.current.event.place.stack, other.current.event.place.stack
             same_loop = other.loop is not None and shared_depth(stack, theirs) > other.loop
-            if same_loop and needed(conflict.current, conflict.barred).isdisjoint(conflict.spent):
+            if same_loop and needed(conflict.current, conflict.barred).isdisjoint(conflict.expired):
                 conflict.route, conflict.loop = "carried", other.loop
 
 
-def _conflict(replay: Replay, current: Pass) -> Conflict | None:
-    spent = {n: s for n, s in current.spent.items() if s.raises or _matters(replay, current, n)}
+def _conflict(training: Training, current: Update) -> Conflict | None:
+    spent = {
+        node: expiry
+        for node, expiry in current.expired.items()
+        if expiry.raises or expiry.is_spoilt or _matters(training, current, node)
+    }
     if not spent:
         return None
     # What they were made from is out of date too, whether or not torch would notice.
     behind_them = ancestors(spent, lambda node: node.sure)
-    spent.update((node, current.spent[node]) for node in behind_them if node in current.spent)
+    spent.update((node, current.expired[node]) for node in behind_them if node in current.expired)
     spent_at: dict[Node, int] = {}
     for node in current.sure:
         times = [spent_at[parent] for parent in node.parents if parent in spent_at]
@@ -76,7 +81,7 @@ def _conflict(replay: Replay, current: Pass) -> Conflict | None:
         if node in old and node in current.event.roots:
             entering = [node]
         for value in entering:
-            crossings.setdefault(_route(replay, current, value, node), []).append((value, node))
+            crossings.setdefault(_route(training, current, value, node), []).append((value, node))
     route, loop = min(crossings, key=lambda key: _PRIORITY.index(key[0]))
     chosen = [pair for key, pairs in crossings.items() if key[0] == route for pair in pairs]
     behind = set(ancestors((value for value, _ in chosen), lambda node: node.sure))
@@ -87,44 +92,46 @@ def _conflict(replay: Replay, current: Pass) -> Conflict | None:
         current,
         route,
         loop,
-        {node: spending for node, spending in spent.items() if node in behind},
+        {node: expiry for node, expiry in spent.items() if node in behind},
         old & behind,
         [node for _, node in chosen],
         barred=set(past_turns),
     )
     if route in ("reused", "shared"):
-        conflict.constants = _constants(replay, conflict)
+        conflict.constants = _constants(training, conflict)
     return conflict
 
 
-def _may_be_separate(replay: Replay, conflict: Conflict) -> bool:
+def _may_be_separate(training: Training, conflict: Conflict) -> bool:
     """Two results of one unseen call may have no graph in common."""
     current = conflict.current
 
     def is_shared(node: Node) -> bool:
-        return node.sure and (node.name != "part" or replay.visits[node][:1] != [current])
+        return node.sure and (node.form != "part" or training.visits[node][:1] != [current])
 
-    if any(len(replay.visits[node]) == 1 for node in conflict.spent):
+    if any(len(training.visits[node]) == 1 for node in conflict.expired):
         return False
-    return conflict.spent.keys().isdisjoint(ancestors(current.event.roots, is_shared))
+    return conflict.expired.keys().isdisjoint(ancestors(current.event.roots, is_shared))
 
 
-def _matters(replay: Replay, current: Pass, node: Node) -> bool:
+def _matters(training: Training, current: Update, node: Node) -> bool:
     """A stale value that raises nothing is a fault once it hides its learner's steps."""
-    step = current.spent[node].step
+    step = current.expired[node].step
     if not (step and any(map(step.optimizer.covers, current.learners))):
         return False
     place = current.event.place
     return any(
         earlier.event.place.span == place.span
-        for earlier in replay.visits[node]
+        for earlier in training.visits[node]
         if earlier.event.time < current.event.time
     )
 
 
-def _route(replay: Replay, current: Pass, value: Node, user: Node) -> tuple[Route, int | None]:
+def _route(
+    training: Training, current: Update, value: Node, user: Node
+) -> tuple[Route, int | None]:
     origin, stack = value.origin, current.event.place.stack
-    earlier = [p for p in replay.visits[origin] if p.event.time < current.event.time]
+    earlier = [p for p in training.visits[origin] if p.event.time < current.event.time]
     loop = parting_loop(origin.stack, stack)
     if _is_running_total(current, origin, user, earlier):
         if loop is None and earlier:
@@ -132,7 +139,7 @@ def _route(replay: Replay, current: Pass, value: Node, user: Node) -> tuple[Rout
         return "summed", loop
     if loop is not None:
         return (
-            "carried" if _is_made_again(replay, origin, user, current, loop) else "reused"
+            "carried" if _is_made_again(training, origin, user, current, loop) else "reused"
         ), loop
     made_within = shared_depth(origin.stack, stack)
     for other in earlier:
@@ -142,7 +149,7 @@ def _route(replay: Replay, current: Pass, value: Node, user: Node) -> tuple[Rout
     return "shared", None
 
 
-def _is_running_total(current: Pass, origin: Node, user: Node, earlier: list[Pass]) -> bool:
+def _is_running_total(current: Update, origin: Node, user: Node, earlier: list[Update]) -> bool:
     """The loss is a sum that grew out of what an earlier backward was called on."""
     sums = ancestors(current.event.roots, is_linear)
     if user not in sums or not any(node.accumulates and node.time > origin.time for node in sums):
@@ -153,7 +160,9 @@ def _is_running_total(current: Pass, origin: Node, user: Node, earlier: list[Pas
     )
 
 
-def _is_made_again(replay: Replay, origin: Node, user: Node, current: Pass, loop: int) -> bool:
+def _is_made_again(
+    training: Training, origin: Node, user: Node, current: Update, loop: int
+) -> bool:
     """The backward's own turn makes the value anew, so that it is state and no cache."""
     turn = current.event.place.stack[: loop + 1]
     calls = [level.span for level in origin.stack[loop + 1 :]]
@@ -163,27 +172,27 @@ def _is_made_again(replay: Replay, origin: Node, user: Node, current: Pass, loop
 
     remade = any(
         is_in_turn(node) and [level.span for level in node.stack[loop + 1 :]] == calls
-        for node in replay.at[origin.span]
+        for node in training.at[origin.span]
     )
     # The first turn may have made it by other code than the later ones do.
     return remade or any(
         is_in_turn(node.origin) and parting_loop(turn, node.stack) == loop
-        for node in replay.at[user.span]
+        for node in training.at[user.span]
         if node.op == "pass"
     )
 
 
-def _constants(replay: Replay, conflict: Conflict) -> list[Constant]:
+def _constants(training: Training, conflict: Conflict) -> list[Constant]:
     """The constants that account for every way from one of the backwards to the spent graph."""
     since = max(node.time for node in conflict.old if node.op != "pass")
-    involved = dict.fromkeys(other for node in conflict.spent for other in replay.visits[node])
+    involved = dict.fromkeys(other for node in conflict.expired for other in training.visits[node])
     found: list[Constant] = []
     for other in involved:
-        if needed(other).isdisjoint(conflict.spent):
+        if needed(other).isdisjoint(conflict.expired):
             continue
-        tainted = leading_to(other.nodes, conflict.spent.__contains__)
+        tainted = leading_to(other.nodes, conflict.expired.__contains__)
         own = [constant for constant in constants(other, since) if constant.operand in tainted]
         edges = {(constant.user, constant.operand) for constant in own}
-        if own and needed(other, constant=edges).isdisjoint(conflict.spent):
+        if own and needed(other, constant=edges).isdisjoint(conflict.expired):
             found += own
     return found

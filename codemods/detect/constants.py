@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..autograd.graph import ancestors, leading_to
 from ..autograd.trace import Node, Weights
-from .replay import Pass
-from .walks import ancestors, leading_to
+from .training import Update
 
 WEIGHT = "it only weights a log-probability"
 COPY = "it is an earlier copy of what it is compared with"
@@ -20,7 +20,7 @@ class Constant(NamedTuple):
     reason: str
 
 
-def constants(current: Pass, since: int) -> list[Constant]:
+def constants(current: Update, since: int) -> list[Constant]:
     """Operands in this loss that are constants. Nodes made before `since` count as earlier."""
     logs: set[Node] = set()
     sources: dict[Node, frozenset[Weights]] = {}
@@ -37,7 +37,7 @@ def constants(current: Pass, since: int) -> list[Constant]:
                 if log in logs and log in trained and weight not in logs:
                     found.append(Constant(node, weight, WEIGHT))
         if node.op in ("subtract", "compare", "multiply") and node.time > since:
-            if node.op == "multiply" and node.name != "divide":
+            if node.op == "multiply" and node.form != "divide":
                 continue
             current_sources = frozenset(node.weights).union(
                 *(sources[parent] for parent in parents if parent in fresh)
@@ -48,7 +48,7 @@ def constants(current: Pass, since: int) -> list[Constant]:
     return found + _other_uses(current, found, since)
 
 
-def _other_uses(current: Pass, found: list[Constant], since: int) -> list[Constant]:
+def _other_uses(current: Update, found: list[Constant], since: int) -> list[Constant]:
     """What is an earlier copy in one place is one throughout the loss."""
     copies = [constant.operand for constant in found if constant.reason == COPY]
     recent = ancestors(copies, lambda node: node.live and node.time > since)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from ..autograd.graph import ancestors, leading_to, summands
 from ..autograd.trace import Node
 from ..core.faults import DRIVER, Cut, Span, Stack
-from .replay import Pass, Replay
-from .walks import ancestors, call_distance, leading_to, summands
+from .moments import call_distance
+from .training import Training, Update
 
 Edge = tuple[Node, Node]
 Sites = frozenset[Span]
@@ -18,7 +19,7 @@ _TAKE_FLOATS = ("float", "int", "logging", "foreign")
 
 
 def needed(
-    current: Pass, barred: Collection[Node] = (), constant: Collection[Edge] = ()
+    current: Update, barred: Collection[Node] = (), constant: Collection[Edge] = ()
 ) -> set[Node]:
     """The nodes through which this backward reaches a learner, or is meant to."""
     among = set(current.nodes).difference(barred)
@@ -36,7 +37,7 @@ def needed(
     return found or leading_to(nodes, lambda node: node.weights)
 
 
-def starved(current: Pass, fed: set[Node], barred: Collection[Node] = ()) -> set[Node]:
+def starved(current: Update, fed: set[Node], barred: Collection[Node] = ()) -> set[Node]:
     """The way to the learners from those terms of the loss that a cut keeps from all of them."""
     terms = [
         node
@@ -48,7 +49,7 @@ def starved(current: Pass, fed: set[Node], barred: Collection[Node] = ()) -> set
     return leading_to(ancestors(terms), current.trains)
 
 
-def idle_terms(current: Pass) -> list[Node]:
+def idle_terms(current: Update) -> list[Node]:
     """Those terms of the loss that have no learner behind them at all."""
     useful = leading_to(current.past, current.trains)
     sums = (node for node in summands(current.event.roots) if node.op == "add" and node.scalar)
@@ -77,8 +78,8 @@ def surviving(roots: Iterable[Node], sites: Sites) -> set[Node]:
 
 
 class CutFinder:
-    def __init__(self, replay: Replay, needed_sites: Collection[Span]) -> None:
-        self._replay = replay
+    def __init__(self, training: Training, needed_sites: Collection[Span]) -> None:
+        self._training = training
         self._needed = needed_sites
 
     def is_safe(self, node: Node) -> bool:
@@ -128,7 +129,7 @@ class CutFinder:
         return tuple(sorted(map(describe, filter(None, solutions)), key=cost))
 
     def _cut(self, node: Node, home: Stack) -> Cut:
-        values = [value for value in self._replay.at[node.span] if value.whole and value.live]
+        values = [value for value in self._training.at[node.span] if value.whole and value.live]
         return Cut(
             node.span,
             call_distance(node.stack, home),
@@ -138,10 +139,10 @@ class CutFinder:
         )
 
     def _takes_float(self, values: list[Node]) -> bool:
-        for node in self._replay.descendants(values).difference(values):
+        for node in self._training.descendants(values).difference(values):
             if node.escapes or node.op in ("unknown", "module", "compare"):
                 return False
-            if node.op != "pass" and node.name not in ("", "divide", *_TAKE_FLOATS):
+            if node.op != "pass" and node.form not in ("operator", "divide", *_TAKE_FLOATS):
                 return False
         return True
 

@@ -11,9 +11,9 @@ from .conflicts import Conflict, find_conflicts
 from .cuts import CutFinder, Edge, needed
 from .growth import growth_faults, is_leak
 from .piles import find_piles
-from .replay import Replay
 from .reuse import reuse_fault
 from .severed import severed_fault
+from .training import Training
 
 
 def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
@@ -21,27 +21,27 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
 
     The traces are different paths through one program: what any of them needs is never cut.
     """
-    replays = [Replay(trace) for trace in traces]
-    conflicts = [find_conflicts(replay) for replay in replays]
-    piles = [find_piles(replay) for replay in replays]
+    runs = [Training(trace) for trace in traces]
+    conflicts = [find_conflicts(training) for training in runs]
+    piles = [find_piles(training) for training in runs]
     purposes = {pile.purpose for found in piles for pile in found if pile.is_needed}
     leaks = [
-        [pile for pile in found if pile.purpose not in purposes and is_leak(replay, pile)]
-        for replay, found in zip(replays, piles, strict=True)
+        [pile for pile in found if pile.purpose not in purposes and is_leak(training, pile)]
+        for training, found in zip(runs, piles, strict=True)
     ]
-    needed_sites = _needed_sites(replays, conflicts) if any(conflicts) or any(leaks) else set()
+    needed_sites = _needed_sites(runs, conflicts) if any(conflicts) or any(leaks) else set()
     faults: list[tuple[Fault, int]] = []
     seen: set[object] = set()
-    for index, replay in enumerate(replays):
-        severed = {p: fault for p in replay.passes if (fault := severed_fault(replay, p))}
+    for index, training in enumerate(runs):
+        severed = {p: fault for p in training.updates if (fault := severed_fault(training, p))}
         found = list(severed.values())
         # What a cut keeps from its loss only looks unneeded.
         meant = {node for current in severed for node in current.past}
         leaks[index] = [pile for pile in leaks[index] if meant.isdisjoint(pile.values)]
         if conflicts[index] or leaks[index]:
-            finder = CutFinder(replay, needed_sites)
-            found += [reuse_fault(replay, group, finder) for group in _grouped(conflicts[index])]
-            found += growth_faults(replay, leaks[index], finder)
+            finder = CutFinder(training, needed_sites)
+            found += [reuse_fault(training, group, finder) for group in _grouped(conflicts[index])]
+            found += growth_faults(training, leaks[index], finder)
         for fault in found:
             if fault.used.span.path != DRIVER and seen.isdisjoint(fault.identities):
                 faults.append((fault, index))
@@ -52,26 +52,25 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
 def _grouped(conflicts: list[Conflict]) -> list[list[Conflict]]:
     groups: dict[object, list[Conflict]] = defaultdict(list)
     for conflict in conflicts:
-        place = conflict.current.event.place
-        groups[(place.span, *(level.span for level in place.stack))].append(conflict)
+        groups[conflict.current.event.place.site].append(conflict)
     return list(groups.values())
 
 
-def _needed_sites(replays: list[Replay], conflicts: list[list[Conflict]]) -> set[Span]:
+def _needed_sites(runs: list[Training], conflicts: list[list[Conflict]]) -> set[Span]:
     sites: set[Span] = set()
     # What is a constant in one backward is one wherever the same expressions meet.
     constants = [c for found in conflicts for conflict in found for c in conflict.constants]
     meetings = {(constant.user.span, constant.operand.span) for constant in constants}
-    for replay, found in zip(replays, conflicts, strict=True):
+    for training, found in zip(runs, conflicts, strict=True):
         barred = {conflict.current: conflict.barred for conflict in found}
         constant: set[Edge] = {
             (user, operand)
             for site, operand_site in meetings
-            for user in replay.at.get(site, ())
+            for user in training.at.get(site, ())
             for operand in user.parents
             if operand.span == operand_site
         }
-        for current in replay.passes:
+        for current in training.updates:
             nodes = needed(current, barred.get(current, ()), constant)
             sites.update(node.span for node in nodes if node.whole)
     return sites

@@ -4,31 +4,32 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..autograd.graph import ancestors, by_time, is_linear
 from ..autograd.trace import Node
 from ..core.faults import DRIVER, Fault, Place, Span, shared_depth
 from .cuts import CutFinder, Sites, surviving
+from .moments import call_distance
 from .naming import visible
 from .piles import Pile
-from .replay import Replay
 from .state import holders_of
-from .walks import ancestors, by_time, call_distance, is_linear
+from .training import Training
 
 
-def is_leak(replay: Replay, pile: Pile) -> bool:
+def is_leak(training: Training, pile: Pile) -> bool:
     """Whether no code that is out of sight could need these graphs, or have switched them off."""
     nodes = ancestors(pile.values, lambda node: node.sure)
     modules = [node for node in nodes if any(weights.certain for weights in node.weights)]
     if not modules:
         return False
-    if any(not p.event.retain for node in modules for p in replay.visits.get(node, ())):
+    if any(not p.event.retain for node in modules for p in training.visits.get(node, ())):
         return True
-    if _rests_on_trailing_results(pile) and (replay.trace.caller_unseen or not pile.feeds_back):
+    if _rests_on_trailing_results(pile) and (training.trace.caller_unseen or not pile.feeds_back):
         return False
     if any(weights.was_in_eval for node in modules for weights in node.weights):
         return pile.turn[-1].span.path != DRIVER
-    if replay.trace.caller_unseen:
+    if training.trace.caller_unseen:
         return False
-    return not any(node.op == "unknown" for node in replay.descendants(pile.values))
+    return not any(node.op == "unknown" for node in training.descendants(pile.values))
 
 
 def _rests_on_trailing_results(pile: Pile) -> bool:
@@ -38,20 +39,20 @@ def _rests_on_trailing_results(pile: Pile) -> bool:
     return not any(weights.certain for node in nodes for weights in node.weights)
 
 
-def growth_faults(replay: Replay, piles: list[Pile], finder: CutFinder) -> list[Fault]:
+def growth_faults(training: Training, piles: list[Pile], finder: CutFinder) -> list[Fault]:
     """One for each pile, less those that only hold on to another one, such as a list of totals."""
     faults: list[Fault] = []
     sites: set[Span] = set()
     for pile in sorted(piles, key=lambda pile: min(map(by_time, pile.values))):
         is_downstream = not pile.links and sites and not surviving(pile.values, frozenset(sites))
         if not is_downstream:
-            faults.append(_fault(replay, pile, finder))
+            faults.append(_fault(training, pile, finder))
             if pile.links and faults[-1].cuts:
                 sites.update(cut.span for cut in faults[-1].cuts[0])
     return faults
 
 
-def _fault(replay: Replay, pile: Pile, finder: CutFinder) -> Fault:
+def _fault(training: Training, pile: Pile, finder: CutFinder) -> Fault:
     nodes = ancestors(pile.values, lambda node: node.sure)
     breaks_chain = pile.feeds_back
 
@@ -75,7 +76,7 @@ def _fault(replay: Replay, pile: Pile, finder: CutFinder) -> Fault:
         distance = call_distance(node.stack, pile.turn)
         if breaks_chain:
             return 0, distance, node not in pile.links, node.time
-        only_rescales = node.op in ("multiply", "copy", "view") and node.name not in (
+        only_rescales = node.op in ("multiply", "copy", "view") and node.form not in (
             "part",
             "index",
         )
@@ -84,7 +85,7 @@ def _fault(replay: Replay, pile: Pile, finder: CutFinder) -> Fault:
     candidates = nodes
     if pile.links and not breaks_chain:
         # Detaching the total itself would still leave it a graph, so only its terms are cut.
-        chain = {node.span for node in replay.descendants([*pile.links, *pile.values])}
+        chain = {node.span for node in training.descendants([*pile.links, *pile.values])}
         candidates = [node for node in nodes if node.span not in chain]
     cuts = finder.find(candidates, cures, preference, pile.turn)
     used = pile.place
@@ -96,8 +97,8 @@ def _fault(replay: Replay, pile: Pile, finder: CutFinder) -> Fault:
     holders = pile.holders
     if breaks_chain:
         carried = [parent for link in pile.links for parent in link.parents]
-        holders = tuple(one.holder for one in holders_of(replay, pile.turn, carried))
-    steps = (step for current in replay.passes for step in current.steps)
+        holders = tuple(one.holder for one in holders_of(training, pile.turn, carried))
+    steps = (step for current in training.updates for step in current.steps)
     built = _built(nodes, pile)
     return Fault(
         "growth",
@@ -108,7 +109,7 @@ def _fault(replay: Replay, pile: Pile, finder: CutFinder) -> Fault:
         depth=shared_depth(built.stack, pile.turn),
         cuts=cuts,
         holders=holders,
-        never_sent=not any(replay.visits.get(node) for node in nodes),
+        never_sent=not any(training.visits.get(node) for node in nodes),
         step=next(
             (step.place for step in steps if step.place.stack[: len(pile.turn)] == pile.turn), None
         ),

@@ -6,10 +6,11 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ..autograd.graph import ancestors, by_time, is_linear, leading_to
 from ..autograd.trace import Keep, Node
 from ..core.faults import Holder, Place, Route, Span, Stack
-from .replay import Replay
-from .walks import ancestors, by_time, is_linear, leading_to, parting_loop
+from .moments import parting_loop
+from .training import Training
 
 
 @dataclass(eq=False)
@@ -25,26 +26,26 @@ class Pile:
     feeds_back: bool = False  # each turn computes from the last, so the chain itself must be cut
 
 
-def find_piles(replay: Replay) -> list[Pile]:
-    return [*_chains(replay), *_containers(replay)]
+def find_piles(training: Training) -> list[Pile]:
+    return [*_chains(training), *_containers(training)]
 
 
-def _chains(replay: Replay) -> list[Pile]:
+def _chains(training: Training) -> list[Pile]:
     links: dict[object, list[tuple[Node, Node, int]]] = defaultdict(list)
-    for node in replay.trace.nodes:
+    for node in training.trace.nodes:
         if not node.sure:
             continue
         for parent in node.parents:
             if parent.sure and parent.stack is not node.stack:
                 loop = parting_loop(parent.stack, node.stack)
-                if loop is not None and _may_be_long(replay, node.stack, loop):
+                if loop is not None and _may_be_long(training, node.stack, loop):
                     earlier = parent.origin
-                    links[loop, _site(earlier.place)].append((node, earlier, loop))
+                    links[loop, earlier.place.site].append((node, earlier, loop))
     piles: list[Pile] = []
     feeding: dict[Span, Pile] = {}
     for found in links.values():
         _, earlier, loop = found[0]
-        pile = _chain(replay, earlier, loop, [node for node, *_ in found])
+        pile = _chain(training, earlier, loop, [node for node, *_ in found])
         if pile is None:
             continue
         # The parts of one state, such as (h, c), are one fault.
@@ -61,25 +62,25 @@ def _chains(replay: Replay) -> list[Pile]:
     return piles
 
 
-def _chain(replay: Replay, earlier: Node, loop: int, links: list[Node]) -> Pile | None:
+def _chain(training: Training, earlier: Node, loop: int, links: list[Node]) -> Pile | None:
     turn = links[0].stack[: loop + 1]
     entries = [link for link in links if link.stack[: loop + 1] == turn]
-    following = [n for n in replay.descendants(entries) if n.sure and n.stack[: loop + 1] == turn]
-    site = _site(earlier.place)
-    again = min((n for n in following if _site(n.place) == site), key=by_time, default=None)
+    following = [n for n in training.descendants(entries) if n.sure and n.stack[: loop + 1] == turn]
+    site = earlier.place.site
+    again = min((n for n in following if n.place.site == site), key=by_time, default=None)
     if again is None:
         return None
     cycle = sorted(set(following).intersection(ancestors([again], lambda n: n.sure)), key=by_time)
     if set(entries).isdisjoint(cycle):
         return None  # something unknown lies between, and may well cut
     link = cycle[0]
-    visits = [other for node in links for other in replay.visits.get(node, ())]
+    visits = [other for node in links for other in training.visits.get(node, ())]
     # Each backward walks the whole chain, and only raises nothing since no link saves a tensor.
-    walked_again = not any(other.spent for other in visits) and any(
+    walked_again = not any(other.expired for other in visits) and any(
         not first.event.retain
         and parting_loop(first.event.place.stack, then.event.place.stack) == loop
         for entry in entries
-        for first, then in itertools.pairwise(replay.visits.get(entry, ()))
+        for first, then in itertools.pairwise(training.visits.get(entry, ()))
     )
     terms = {
         node: [p for p in node.parents if p.sure and p not in cycle and p.origin is not earlier]
@@ -90,15 +91,15 @@ def _chain(replay: Replay, earlier: Node, loop: int, links: list[Node]) -> Pile 
     route: Route = "carried"
     if is_sum and any(node.accumulates for node in cycle):
         route = "summed"
-    elif is_sum and any(node.name in ("cat", "stack", "setitem") for node in joins):
+    elif is_sum and any(node.form in ("cat", "stack", "setitem") for node in joins):
         route = "stored"
     elif is_sum and all(term.origin.scalar for node in joins for term in terms[node]):
         route = "summed"
     is_differentiated = any(node.origin.probed for node in cycle) and not _is_adaptation(again)
     if not (visits or is_differentiated or _has_own_graph([again], turn)):
         return None
-    sites = {_site(node.place) for node in (joins if is_sum else [again])}
-    values = [n for site in sites for n in replay.at[site[0]] if n.sure and _site(n.place) == site]
+    sites = {node.place.site for node in (joins if is_sum else [again])}
+    values = [n for site in sites for n in training.at[site[0]] if n.sure and n.place.site == site]
     return Pile(
         route,
         turn,
@@ -117,22 +118,22 @@ def _is_adaptation(value: Node) -> bool:
     return any(weights.listed or weights.is_parameter for weights in leaves)
 
 
-def _containers(replay: Replay) -> list[Pile]:
+def _containers(training: Training) -> list[Pile]:
     keeps: dict[object, list[Keep]] = defaultdict(list)
-    for event in replay.trace.events:
+    for event in training.trace.events:
         if isinstance(event, Keep) and any(node.live for node, _ in event.held):
-            keeps[_site(event.place)].append(event)
+            keeps[event.place.site].append(event)
     piles = []
     for events in keeps.values():
         held = [(event, node, holder) for event in events for node, holder in event.held]
         is_needed = any(
             other.event.time > event.time
             for event, node, _ in held
-            for other in replay.visits.get(node, ())
+            for other in training.visits.get(node, ())
         )
         # The gradient that a backward has left on a kept tensor may be read later.
-        is_needed |= any(n.origin.probed and replay.visits.get(n.origin) for _, n, _ in held)
-        turn = _growing_loop(replay, events)
+        is_needed |= any(n.origin.probed and training.visits.get(n.origin) for _, n, _ in held)
+        turn = _growing_loop(training, events)
         values = [node for _, node, _ in held if node.sure]
         holders = tuple(dict.fromkeys(holder for _, node, holder in held if holder and node.sure))
         if turn or is_needed:
@@ -141,7 +142,7 @@ def _containers(replay: Replay) -> list[Pile]:
     return piles
 
 
-def _growing_loop(replay: Replay, events: list[Keep]) -> Stack:
+def _growing_loop(training: Training, events: list[Keep]) -> Stack:
     """The innermost long loop, two turns of which put graphs of their own into one container."""
     best: Stack = ()
     last: dict[int, Keep] = {}
@@ -150,7 +151,7 @@ def _growing_loop(replay: Replay, events: list[Keep]) -> Stack:
         if previous is None:
             continue
         loop = parting_loop(previous.place.stack, event.place.stack)
-        if loop is None or loop < len(best) or not _may_be_long(replay, event.place.stack, loop):
+        if loop is None or loop < len(best) or not _may_be_long(training, event.place.stack, loop):
             continue
         turn = event.place.stack[: loop + 1]
         if _has_own_graph([node for node, _ in event.held], turn):
@@ -163,11 +164,7 @@ def _has_own_graph(values: list[Node], turn: Stack) -> bool:
     return bool(leading_to(nodes, lambda n: n.op != "view" and any(w.certain for w in n.weights)))
 
 
-def _may_be_long(replay: Replay, stack: Stack, loop: int) -> bool:
+def _may_be_long(training: Training, stack: Stack, loop: int) -> bool:
     """Loops within a network's forward pass are part of that one pass."""
-    is_over_steps = stack[loop].kind == "loop" or stack[loop].run in replay.stepping_loops
+    is_over_steps = stack[loop].kind == "loop" or stack[loop].run in training.stepping_loops
     return is_over_steps and all(level.kind != "forward" for level in stack[:loop])
-
-
-def _site(place: Place) -> tuple[Span, ...]:
-    return (place.span, *(level.span for level in place.stack))

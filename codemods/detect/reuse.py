@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..autograd.graph import ancestors, by_time, leading_to
 from ..autograd.trace import Node, Optimizer, Weights
 from ..core.faults import UNREGISTERED, Cut, Fault, Kind, Severance, Span, Stack, shared_depth
 from .conflicts import Conflict
 from .constants import WEIGHT
 from .cuts import CutFinder, Sites, idle_terms, needed, surviving
+from .moments import call_distance
 from .naming import names_of, visible
-from .replay import Pass, Replay
 from .state import holders_of, lists_terms, resets_of, spans_turns
-from .walks import ancestors, by_time, call_distance, leading_to
+from .training import Training, Update
 
 _OCCURRENCES = 4
 
 
-def reuse_fault(replay: Replay, conflicts: list[Conflict], finder: CutFinder) -> Fault:
+def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder) -> Fault:
     """One fault for all the times that one backward went wrong."""
     first = conflicts[0]
     conflicts = [
@@ -28,18 +29,18 @@ def reuse_fault(replay: Replay, conflicts: list[Conflict], finder: CutFinder) ->
     ]
     if first.route == "reused" and not first.constants:
         # Where optimizers take turns, the one that needs the value may not be the first.
-        needing = (c for c in conflicts if not needed(c.current).isdisjoint(c.spent))
+        needing = (c for c in conflicts if not needed(c.current).isdisjoint(c.expired))
         first = next(needing, first)
     current = first.current
-    spending = max(first.spent.values(), key=lambda spending: spending.last.time)
-    freer = next((s.freed_by for s in first.spent.values() if s.freed_by), None)
+    expiry = max(first.expired.values(), key=lambda expiry: expiry.last.time)
+    freer = next((s.freed_by for s in first.expired.values() if s.freed_by), None)
     kind: Kind = "freed" if freer else "outdated"
-    if not any(spending.raises for spending in first.spent.values()):
+    if not any(expiry.raises for expiry in first.expired.values()):
         kind = "stale"
     reentry = min(first.reentries, key=by_time)
     value = next((p for p in reentry.parents if p in first.old), reentry).origin
     stack = current.event.place.stack
-    depth = min(shared_depth(node.stack, stack) for node in first.spent)
+    depth = min(shared_depth(node.stack, stack) for node in first.expired)
     home = stack[: first.loop + 1] if first.loop is not None else stack[:depth]
     edges = {(constant.user, constant.operand) for constant in first.constants}
     wanted = needed(current, first.barred, edges)
@@ -51,40 +52,40 @@ def reuse_fault(replay: Replay, conflicts: list[Conflict], finder: CutFinder) ->
     earlier = sorted(
         {
             p
-            for node in first.spent
-            for p in replay.visits[node]
+            for node in first.expired
+            for p in training.visits[node]
             if p.event.time < current.event.time
         },
         key=lambda other: other.event.time,
     )
     steps = (earlier[-1] if earlier else current).steps
     carried = first.route == "carried" and first.loop is not None
-    held = holders_of(replay, home, first.old) if carried else []
+    held = holders_of(training, home, first.old) if carried else []
     spared: set[Node] = set()
     if freer and freer.event.place.span != current.event.place.span:
-        stepped = leading_to(current.sure, lambda n: n in first.spent and first.spent[n].step)
+        stepped = leading_to(current.sure, lambda n: n in first.expired and first.expired[n].step)
         spared = set(rebuild).intersection(freer.sure) - needed(freer) - stepped
     return Fault(
         kind,
         first.route,
         built=visible(value.place),
         used=visible(reentry.place),
-        spent=visible(freer.event.place if freer else spending.last.place),
+        spent=visible(freer.event.place if freer else expiry.last.place),
         backward=current.event.place,
         loop=stack[first.loop].span if first.loop is not None else None,
         depth=depth,
         learners=names_of(current.learners),
         behind=names_of(behind) or (UNREGISTERED,) * bool(unregistered),
         constant=first.constants[0].reason if first.constants else "",
-        stepped_between=any(spent.step for spent in first.spent.values())
+        stepped_between=any(spent.step for spent in first.expired.values())
         or any(step.time < current.event.time for step in steps),
         cuts=()
         if unregistered
         else _cuts(first, conflicts[:_OCCURRENCES], earlier, finder, home, not rebuild),
         holders=tuple(one.holder for one in held),
-        spans_turns=carried and spans_turns(replay, home),
-        lists_terms=carried and lists_terms(replay, first.old),
-        resets=resets_of(replay, home, held, value),
+        spans_turns=carried and spans_turns(training, home),
+        lists_terms=carried and lists_terms(training, first.old),
+        resets=resets_of(training, home, held, value),
         rebuild=tuple(node.place for node in rebuild if node.op != "pass"),
         reentries=tuple(node.place for node in first.reentries),
         spent_inputs=_spent_inputs(rebuild, first.old - wanted),
@@ -94,7 +95,7 @@ def reuse_fault(replay: Replay, conflicts: list[Conflict], finder: CutFinder) ->
         rivals=freer is not None
         and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(current)),
         severances=_severances(wanted | _differentiated(current, freer)),
-        retains=_retains(replay, current, home if first.loop is not None else ()),
+        retains=_retains(training, current, home if first.loop is not None else ()),
         step=steps[-1].place if steps else None,
     )
 
@@ -113,22 +114,22 @@ def _made_in_passing(conflict: Conflict) -> list[Weights]:
 def _cuts(
     first: Conflict,
     conflicts: list[Conflict],
-    earlier: list[Pass],
+    earlier: list[Update],
     finder: CutFinder,
     home: Stack,
     is_unneeded: bool,
 ) -> tuple[tuple[Cut, ...], ...]:
     if first.route == "summed":
         return ()
-    if first.route == "shared" and not first.spent.keys().isdisjoint(
+    if first.route == "shared" and not first.expired.keys().isdisjoint(
         ancestors(idle_terms(first.current), lambda node: node.live)
     ):
         return ()  # a detach would only hide a term that takes the wrong value
 
     def cures(sites: Sites) -> bool:
-        graphs: dict[Pass, set[Node]] = {}
+        graphs: dict[Update, set[Node]] = {}
 
-        def graph(other: Pass) -> set[Node]:
+        def graph(other: Update) -> set[Node]:
             if other not in graphs:
                 graphs[other] = surviving(other.event.roots, sites)
             return graphs[other]
@@ -136,28 +137,28 @@ def _cuts(
         for conflict in conflicts:
             if not graph(conflict.current):
                 return False
-            for node, spending in conflict.spent.items():
+            for node, expiry in conflict.expired.items():
                 if node not in graph(conflict.current):
                     continue
-                if spending.step or not spending.freed_by or node in graph(spending.freed_by):
+                if expiry.step or not expiry.freed_by or node in graph(expiry.freed_by):
                     return False
         return True
 
     nodes: set[Node] = set()
-    spent = {node for conflict in conflicts for node in conflict.spent}
+    spent = {node for conflict in conflicts for node in conflict.expired}
     for other in {*earlier, *(conflict.current for conflict in conflicts)}:
         nodes |= leading_to(other.sure, spent.__contains__)
     return finder.find(nodes, cures, _preference(first, home, is_unneeded), home)
 
 
 def _preference(first: Conflict, home: Stack, is_unneeded: bool) -> Callable[[Node], Any]:
-    writes = [node for node in first.old if node.name == "setitem"]
+    writes = [node for node in first.old if node.form == "setitem"]
     written = {value for node in writes for value in node.parents[-1:]}
     # Cutting behind a buffer would leave the graphs piling up in it.
-    past_a_buffer = leading_to(sorted(first.old, key=by_time), lambda node: node.name == "setitem")
+    past_a_buffer = leading_to(sorted(first.old, key=by_time), lambda node: node.form == "setitem")
 
     def where_stored(node: Node) -> Any:
-        is_computed = node.op != "pass" or bool(node.name) or node in written
+        is_computed = node.op != "pass" or node.form == "returned" or node in written
         is_source = is_computed and node in first.old and node not in past_a_buffer
         return not is_source, call_distance(node.stack, home), -node.time
 
@@ -190,7 +191,7 @@ def _spent_inputs(rebuild: list[Node], unwanted: set[Node]) -> tuple[Span, ...]:
 def _from_same_networks(conflict: Conflict, wanted: set[Node]) -> set[Node]:
     """A stepped network that must run again does so for all its results in the loss's training
     terms, so that old and new weights are not mixed."""
-    current, spent = conflict.current, conflict.spent
+    current, spent = conflict.current, conflict.expired
     rerun = {w for node in wanted if node in spent and spent[node].step for w in node.weights}
     if not rerun:
         return set()
@@ -204,13 +205,13 @@ def _are_rivals(first: set[Optimizer], second: set[Optimizer]) -> bool:
     return len(first & second) > 1 or set() < first < second
 
 
-def _has_phases(current: Pass) -> bool:
+def _has_phases(current: Update) -> bool:
     """One network is frozen for some of the backwards, so the steps say little about each."""
     optimizers = {step.optimizer for step in current.steps if not step.by_hand}
     return len(optimizers) > 1 and any(w.thawed for one in optimizers for w in one.weights)
 
 
-def _fed(current: Pass) -> set[Optimizer]:
+def _fed(current: Update) -> set[Optimizer]:
     trained = current.reached & current.learners
     return {
         s.optimizer
@@ -219,7 +220,7 @@ def _fed(current: Pass) -> set[Optimizer]:
     }
 
 
-def _differentiated(current: Pass, freer: Pass | None) -> set[Node]:
+def _differentiated(current: Update, freer: Update | None) -> set[Node]:
     """The result of the `autograd.grad` that freed the graph, if the loss is made from it."""
     if freer is None or freer.event.fills_grad:
         return set()
@@ -233,16 +234,16 @@ def _differentiated(current: Pass, freer: Pass | None) -> set[Node]:
 
 def _severances(wanted: set[Node]) -> tuple[Severance, ...]:
     cuts = sorted((node for node in wanted if node.op == "cut"), key=by_time)
-    return tuple(dict.fromkeys(Severance(node.span, node.name) for node in cuts))
+    return tuple(dict.fromkeys(Severance(node.span, node.form) for node in cuts))
 
 
-def _retains(replay: Replay, current: Pass, turn: Stack) -> tuple[Span, ...]:
+def _retains(training: Training, current: Update, turn: Stack) -> tuple[Span, ...]:
     """Where the flag was put to silence this fault, it was often put on its neighbours too."""
-    sharing = {other for node in current.sure for other in replay.visits[node]}
+    sharing = {other for node in current.sure for other in training.visits[node]}
     if turn and any(other.event.retain for other in sharing):
         sharing.update(
             other
-            for other in replay.passes
+            for other in training.updates
             if any(level.run == turn[-1].run for level in other.event.place.stack)
         )
     return tuple(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..autograd.trace import Node
+from ..autograd.graph import ancestors, by_time, leading_to, summands
+from ..autograd.trace import Form, Node
 from ..core.faults import Fault, Severance, Span
 from .naming import names_of, visible
-from .replay import Pass, Replay
-from .walks import ancestors, by_time, leading_to, summands
+from .training import Training, Update
 
 # These make a number or a new tensor, which people do without meaning to stop a gradient.
-_BY_ACCIDENT = (
+_BY_ACCIDENT: tuple[Form, ...] = (
     "item",
     "float",
     "tensor",
@@ -20,12 +20,12 @@ _BY_ACCIDENT = (
     "grad",
 )
 # These have no gradient to give back, so they are a fault only where nothing else trains.
-_FINAL = ("discrete", "sample", "logging", "int")
+_FINAL: tuple[Form, ...] = ("discrete", "sample", "logging", "int")
 
 
-def severed_fault(replay: Replay, current: Pass) -> Fault | None:
+def severed_fault(training: Training, current: Update) -> Fault | None:
     event = current.event
-    if not event.fills_grad or current.spent or not _learners_are_known(current):
+    if not event.fills_grad or current.expired or not _learners_are_known(current):
         return None
     if any(w.revives and w.grad_read for w in current.reached):
         return None
@@ -33,19 +33,21 @@ def severed_fault(replay: Replay, current: Pass) -> Fault | None:
         return None
     fed = leading_to(current.nodes, lambda node: current.trains(node) or node.op == "unknown")
     terms, way = _hidden_way(current, fed, _FINAL)
-    if not (way or fed) and _trains_nothing(replay, current):
+    if not (way or fed) and _trains_nothing(training, current):
         terms, way = _hidden_way(current, fed, ())
         if any(node.op == "unknown" for node in way):
             return None  # an action that goes through an environment, say
     cuts = [node for node in way if node.op == "cut"]
     if not cuts or any(map(_cancels_its_value, summands(event.roots))):
         return None
-    if (fed or _is_fed_elsewhere(replay, current)) and not _is_mistake(replay, terms, cuts, fed):
+    if (fed or _is_fed_elsewhere(training, current)) and not _is_mistake(
+        training, terms, cuts, fed
+    ):
         return None
     last = max(cuts, key=by_time)
     relied_on = {
         node.span
-        for other in replay.passes
+        for other in training.updates
         if other.event.place.span != event.place.span or _phase(other) != _phase(current)
         for node in set(other.past).intersection(cuts)
     }
@@ -54,7 +56,7 @@ def severed_fault(replay: Replay, current: Pass) -> Fault | None:
     relied_on.update(
         node.span for node in current.past if node.op == "cut" and node.place.spans not in calls
     )
-    severances = dict.fromkeys(Severance(n.span, n.name, n.span in relied_on) for n in cuts)
+    severances = dict.fromkeys(Severance(n.span, n.form, n.span in relied_on) for n in cuts)
     revived = (weights.revives for node in way for weights in node.weights)
     return Fault(
         "severed",
@@ -65,6 +67,7 @@ def severed_fault(replay: Replay, current: Pass) -> Fault | None:
         learners=names_of(current.learners),
         behind=names_of(w for n in ancestors(cuts) for w in n.weights if w in current.learners),
         severances=() if _is_ambiguous(way) else tuple(severances),
+        switch=last.switch,
         revivals=tuple(dict.fromkeys(span for span in revived if span)),
         retains=(event.place.span,) if event.retain else (),
         step=current.steps[0].place,
@@ -72,12 +75,12 @@ def severed_fault(replay: Replay, current: Pass) -> Fault | None:
 
 
 def _hidden_way(
-    current: Pass, fed: set[Node], final: tuple[str, ...]
+    current: Update, fed: set[Node], final: tuple[Form, ...]
 ) -> tuple[list[Node], list[Node]]:
     """The starved terms, and the nodes by which they would reach a learner but for cuts."""
 
     def is_passable(node: Node) -> bool:
-        return node.name not in final and _is_recent(node, current)
+        return node.form not in final and _is_recent(node, current)
 
     hidden = leading_to(ancestors(current.event.roots, is_passable), current.trains)
     terms = _starved_terms(current, fed, hidden)
@@ -85,10 +88,10 @@ def _hidden_way(
     return terms, ancestors(terms, lambda node: node in hidden and node not in whole)
 
 
-def _trains_nothing(replay: Replay, current: Pass) -> bool:
+def _trains_nothing(training: Training, current: Update) -> bool:
     """The backward runs, on a new leaf or another network, and its step has no gradient at all."""
     is_certain = all(step.optimizer.complete and not step.by_hand for step in current.steps)
-    return is_certain and bool(current.nodes) and not _is_fed_elsewhere(replay, current)
+    return is_certain and bool(current.nodes) and not _is_fed_elsewhere(training, current)
 
 
 def _cancels_its_value(node: Node) -> bool:
@@ -101,7 +104,7 @@ def _cancels_its_value(node: Node) -> bool:
 
 def _is_ambiguous(way: list[Node]) -> bool:
     """Both sides of a comparison are cut, and one of them may be meant to be."""
-    if all(node.name == "grad" for node in way if node.op == "cut"):
+    if all(node.form == "grad" for node in way if node.op == "cut"):
         return False  # `autograd.grad` cuts by default, and not by anyone's choice
     behind: dict[Node, frozenset[Span]] = {}
     for node in way:
@@ -113,18 +116,18 @@ def _is_ambiguous(way: list[Node]) -> bool:
     return False
 
 
-def _learners_are_known(current: Pass) -> bool:
+def _learners_are_known(current: Update) -> bool:
     return bool(current.steps) and all(
         step.optimizer.complete or step.optimizer.guessed for step in current.steps
     )
 
 
-def _is_recent(node: Node, current: Pass) -> bool:
+def _is_recent(node: Node, current: Update) -> bool:
     """A value from before its learner's last step is a record of the past, and rightly cut."""
     return node.time > current.since
 
 
-def _starved_terms(current: Pass, fed: set[Node], hidden: set[Node]) -> list[Node]:
+def _starved_terms(current: Update, fed: set[Node], hidden: set[Node]) -> list[Node]:
     roots = current.event.roots
     if fed.isdisjoint(roots):
         return [root for root in roots if root in hidden]
@@ -144,34 +147,34 @@ def _starved_terms(current: Pass, fed: set[Node], hidden: set[Node]) -> list[Nod
 
 
 def _joins_terms(node: Node) -> bool:
-    if node.name == "stack":
+    if node.form == "stack":
         return all(parent.origin.scalar for parent in node.parents)
     return node.op == "add" and node.scalar
 
 
-def _is_mistake(replay: Replay, terms: list[Node], cuts: list[Node], fed: set[Node]) -> bool:
+def _is_mistake(training: Training, terms: list[Node], cuts: list[Node], fed: set[Node]) -> bool:
     """Beside terms that train, a term may be constant on purpose: when it is detached as a whole,
     for display, or is made of a target that a training term takes too."""
-    if any(term.live for term in terms) or any(cut.name in _BY_ACCIDENT for cut in cuts):
+    if any(term.live for term in terms) or any(cut.form in _BY_ACCIDENT for cut in cuts):
         return True
-    if any(cut.scalar and cut.name != "no_grad" for cut in cuts):
+    if any(cut.scalar and cut.form != "no_grad" for cut in cuts):
         return False
-    return all(map(_joins_terms, _first_users(replay, cuts, fed)))
+    return all(map(_joins_terms, _first_users(training, cuts, fed)))
 
 
-def _first_users(replay: Replay, cuts: list[Node], fed: set[Node]) -> set[Node]:
+def _first_users(training: Training, cuts: list[Node], fed: set[Node]) -> set[Node]:
     found, pending = set(cuts), list(cuts)
     while pending:
-        for child in replay.children.get(pending.pop(), ()):
+        for child in training.children.get(pending.pop(), ()):
             if child not in found:
                 found.add(child)
                 pending += [child] * (child not in fed)
     return found & fed
 
 
-def _is_fed_elsewhere(replay: Replay, current: Pass) -> bool:
-    return any(any(map(p.trains, p.nodes)) for p in replay.before_step[current.steps[0]])
+def _is_fed_elsewhere(training: Training, current: Update) -> bool:
+    return any(any(map(p.trains, p.nodes)) for p in training.before_step[current.steps[0]])
 
 
-def _phase(current: Pass) -> set[object]:
+def _phase(current: Update) -> set[object]:
     return {step.optimizer for step in current.steps}

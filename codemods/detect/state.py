@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ..autograd.graph import summands
 from ..autograd.trace import Held, Keep, Node, Reset, Snapshot
 from ..core.faults import Place, Stack
-from .replay import Replay
-from .walks import summands
+from .training import Training
 
 
-def holders_of(replay: Replay, turn: Stack, carried: Collection[Node]) -> list[Held]:
+def holders_of(training: Training, turn: Stack, carried: Collection[Node]) -> list[Held]:
     """What held the values that `turn` took over, when the turn before it ended."""
-    taken = {node.origin for node in carried if _is_read_in(replay, node, turn)}
-    read = {node for node in carried if _is_read_in(replay, node, turn)}
+    taken = {node.origin for node in carried if _is_read_in(training, node, turn)}
+    read = {node for node in carried if _is_read_in(training, node, turn)}
     snapshots = [
         event
-        for event in replay.trace.events
+        for event in training.trace.events
         if isinstance(event, Snapshot)
         and event.stack[-1].run == turn[-1].run
         and event.stack[-1].turn < turn[-1].turn
@@ -39,32 +39,32 @@ def _as_walked(held: Held) -> Held:
     return held
 
 
-def _is_read_in(replay: Replay, node: Node, turn: Stack) -> bool:
+def _is_read_in(training: Training, node: Node, turn: Stack) -> bool:
     if node.stack[: len(turn)] == turn:
         return False
     return any(
-        child.live and child.stack[: len(turn)] == turn and _goes_on(replay, child)
-        for child in replay.children.get(node, ())
+        child.live and child.stack[: len(turn)] == turn and _goes_on(training, child)
+        for child in training.children.get(node, ())
     )
 
 
-def _goes_on(replay: Replay, node: Node) -> bool:
+def _goes_on(training: Training, node: Node) -> bool:
     return node.op != "pass" or any(
-        child.live and _goes_on(replay, child) for child in replay.children.get(node, ())
+        child.live and _goes_on(training, child) for child in training.children.get(node, ())
     )
 
 
-def spans_turns(replay: Replay, turn: Stack) -> bool:
-    stacks = (other.event.place.stack for other in replay.passes)
+def spans_turns(training: Training, turn: Stack) -> bool:
+    stacks = (other.event.place.stack for other in training.updates)
     with_backward = {level.turn for stack in stacks for level in stack if level.run == turn[-1].run}
     return not with_backward.issuperset(range(turn[-1].turn))
 
 
-def resets_of(replay: Replay, turn: Stack, held: list[Held], state: Node) -> tuple[Place, ...]:
+def resets_of(training: Training, turn: Stack, held: list[Held], state: Node) -> tuple[Place, ...]:
     """Statements of other loops that clear this state as often as `turn` should, or cut it."""
     slots = {one.slot for one in held if one.slot}
     found: dict[object, Place] = {}
-    for event in replay.trace.events:
+    for event in training.trace.events:
         if not (isinstance(event, Reset) and event.slot in slots):
             continue
         stack = event.place.stack
@@ -76,14 +76,14 @@ def resets_of(replay: Replay, turn: Stack, held: list[Held], state: Node) -> tup
         if (
             event.detaches
             if encloses
-            else not event.detaches and _alike(replay, theirs, turn, state)
+            else not event.detaches and _alike(training, theirs, turn, state)
         ):
             span = event.place.at(len(theirs))
             found.setdefault(span, Place(span, theirs))
     return tuple(found.values())
 
 
-def _alike(replay: Replay, theirs: Stack, ours: Stack, state: Node) -> bool:
+def _alike(training: Training, theirs: Stack, ours: Stack, state: Node) -> bool:
     """One turn of either loop spans the same stretch of the state's life."""
 
     def inner_loops(node: Node, turn: Stack) -> int:
@@ -92,20 +92,20 @@ def _alike(replay: Replay, theirs: Stack, ours: Stack, state: Node) -> bool:
     return any(
         node.stack[: len(theirs)] == theirs
         and inner_loops(node, theirs) == inner_loops(state, ours)
-        for node in replay.at[state.span]
+        for node in training.at[state.span]
     )
 
 
-def lists_terms(replay: Replay, old: Collection[Node]) -> bool:
+def lists_terms(training: Training, old: Collection[Node]) -> bool:
     """As constants these would only dilute the loss, unlike the features in a memory bank."""
-    keeps = (event for event in replay.trace.events if isinstance(event, Keep))
+    keeps = (event for event in training.trace.events if isinstance(event, Keep))
     kept = [node for event in keeps for node, _ in event.held if node in old]
     return any(
-        node.origin.scalar or any(term.name == "log_prob" for term in summands([node]))
+        node.origin.scalar or any(term.form == "log_prob" for term in summands([node]))
         for node in kept
-        if _is_taken_later(replay, node, old)
+        if _is_taken_later(training, node, old)
     )
 
 
-def _is_taken_later(replay: Replay, kept: Node, old: Collection[Node]) -> bool:
-    return any(child.live and child not in old for child in replay.children.get(kept, ()))
+def _is_taken_later(training: Training, kept: Node, old: Collection[Node]) -> bool:
+    return any(child.live and child not in old for child in training.children.get(kept, ()))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from ..autograd.trace import Op
+from ..autograd.trace import Form, Op
 from ..runtime.recorder.recording import SiteSeen
 
 _TYPES: dict[Op, str] = {
@@ -37,6 +37,7 @@ _BY_CALLEE: dict[str, Op] = {
     "mean": "reduce",
     **dict.fromkeys(("kl_div", "cosine_similarity", "pairwise_distance"), "compare"),
 }
+_FORMS: dict[str, Form] = {"cat": "cat", "stack": "stack", "log_prob": "log_prob"}
 # They save an operand only to give the other one its gradient.
 _PRODUCTS = ("Addmm", "Mm", "Mv", "Addmv", "Bmm", "Mul", "Div", "Dot")
 
@@ -74,16 +75,15 @@ def of_ghost(site: SiteSeen) -> Op:
     return _BY_CALLEE.get(site.name) or _op(site.name.title().replace("_", ""))
 
 
-def name_of(site: SiteSeen, node_type: str, is_scalar: bool) -> str:
-    """See `Node.name`."""
+def form_of(site: SiteSeen, node_type: str, is_scalar: bool) -> Form:
     if _stem(node_type) in ("CopySlices", "Copy") and site.form == "statement":
         return "setitem"
     if site.form in ("operator", "statement"):
-        return "divide" if site.name == "Div" else "" if is_scalar else "broadcast"
-    return site.name or "call"
+        return "divide" if site.name == "Div" else "operator" if is_scalar else "function"
+    return _FORMS.get(site.name, "function")
 
 
-def may_pin(node_type: str, operands: int) -> bool:
+def saves_weights(node_type: str, operands: int) -> bool:
     """Whether a node that can save its operands does, given how many of them need a gradient."""
     stem = _stem(node_type)
     if stem in _PRODUCTS:

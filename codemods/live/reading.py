@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+from ..autograd.graph import ancestors, by_time
 from ..autograd.trace import Node, Step
 from ..core.faults import Fault, Place, Span, overlaps, shared_depth
 from ..detect.conflicts import find_conflicts
 from ..detect.diagnose import diagnose
 from ..detect.naming import names_of
 from ..detect.piles import find_piles
-from ..detect.replay import Pass, Replay
-from ..detect.walks import ancestors, by_time
+from ..detect.training import Training, Update
 from .lifetimes import built_in
 from .retention import graphs_alive
 from .tracing import Traced
@@ -35,34 +35,11 @@ def read_faults(traced: Traced) -> list[Sighting]:
     return _Reading(traced).sightings()
 
 
-def _site(place: Place) -> tuple[Span, ...]:
-    return (place.span, *(level.span for level in place.stack))
-
-
 class _Reading:
     def __init__(self, traced: Traced) -> None:
         self._traced = traced
         self._troubles = traced.troubles
-        self._replay = Replay(traced.trace)
-        if self._calibrate():
-            self._replay = Replay(traced.trace)
-
-    def _calibrate(self) -> bool:
-        """Up to the first failure, torch shows exactly what each node had saved."""
-        changed = False
-        for current, trouble in zip(self._replay.passes, self._troubles, strict=False):
-            raising = [(n, spending) for n, spending in current.spent.items() if spending.raises]
-            if trouble == "outdated" and not raising:
-                for node in current.spent:
-                    node.pins = changed = True
-            if trouble in _RAISED:
-                break
-            for node, spending in raising:
-                if spending.freed_by:
-                    node.saves, changed = False, True
-                if spending.step and spending.step.place.span not in self._traced.unchecked:
-                    node.pins, changed = False, True
-        return changed
+        self._training = Training(traced.trace)
 
     def sightings(self) -> list[Sighting]:
         found = [self._confirmed(fault) for fault, _ in diagnose([self._traced.trace])]
@@ -77,12 +54,12 @@ class _Reading:
         backwards = self._traced.backwards
         if fault.backward:
             return next(k for k, event in enumerate(backwards) if event.place == fault.backward)
-        times = (node.time for node in self._replay.at[fault.built.span])
+        times = (node.time for node in self._training.at[fault.built.span])
         return bisect_left(backwards, min(times, default=0), key=by_time)
 
     def _troubles_at(self, place: Place) -> set[str]:
         pairs = zip(self._traced.backwards, self._troubles, strict=False)
-        return {trouble for event, trouble in pairs if _site(event.place) == _site(place)}
+        return {trouble for event, trouble in pairs if event.place.site == place.site}
 
     def _confirmed(self, fault: Fault) -> Fault | None:
         if self._traced.is_cut_short:  # a later use, unseen, may need a tensor
@@ -96,26 +73,24 @@ class _Reading:
             return fault if is_real else None
         assert fault.backward
         troubles = self._troubles_at(fault.backward)
-        if fault.kind in ("severed", "stale") or not troubles.isdisjoint(_RAISED):
-            return fault
-        is_fused = fault.spent and fault.spent.span in self._traced.unchecked
-        return fault._replace(kind="stale") if is_fused else None
+        is_real = fault.kind in ("severed", "stale") or not troubles.isdisjoint(_RAISED)
+        return fault if is_real else None
 
     def _unexplained_failures(self, faults: list[Fault]) -> Iterator[Fault]:
-        explained = {_site(c.current.event.place) for c in find_conflicts(self._replay)}
-        explained.update(_site(fault.backward) for fault in faults if fault.backward)
-        for current, trouble in zip(self._replay.passes, self._troubles, strict=False):
+        explained = {c.current.event.place.site for c in find_conflicts(self._training)}
+        explained.update(fault.backward.site for fault in faults if fault.backward)
+        for current, trouble in zip(self._training.updates, self._troubles, strict=False):
             place = current.event.place
-            if current.event in self._traced.errors and _site(place) not in explained:
-                explained.add(_site(place))
+            if current.event in self._traced.errors and place.site not in explained:
+                explained.add(place.site)
                 if trouble == "no-graph":
                     yield self._plain_severed(current, place)
                 else:
                     yield self._plain_conflict(current, trouble == "freed")
 
-    def _plain_conflict(self, current: Pass, is_freed: bool) -> Fault:
+    def _plain_conflict(self, current: Update, is_freed: bool) -> Fault:
         """Torch raised for a reason that the model does not know, such as an edited activation."""
-        event, visits = current.event, self._replay.visits
+        event, visits = current.event, self._training.visits
         named = re.search(r"output \d+ of (\w+)", self._traced.errors[event])
         types = self._traced.types
         suspects = [n for n in current.nodes if named and types.get(n, "").startswith(named[1])]
@@ -139,7 +114,7 @@ class _Reading:
             stepped_between=True,  # unknown, and so no ground for `retain_graph=True`
         )
 
-    def _plain_severed(self, current: Pass, place: Place, step: Step | None = None) -> Fault:
+    def _plain_severed(self, current: Update, place: Place, step: Step | None = None) -> Fault:
         steps = [step] if step else current.steps
         names = names_of(weights for one in steps for weights in one.optimizer.weights)
         return Fault(
@@ -155,15 +130,15 @@ class _Reading:
 
     def _starved_optimizers(self, faults: list[Fault]) -> Iterator[Fault]:
         """Optimizers that stepped again and again, and never had a gradient."""
-        reported = {_site(f.backward) for f in faults if f.backward}
+        reported = {f.backward.site for f in faults if f.backward}
         for optimizer, is_starved in self._traced.starved.items():
             pairs = [
                 (current, step)
-                for current in self._replay.passes
+                for current in self._training.updates
                 for step in current.steps
                 if is_starved and step.optimizer is optimizer
             ]
-            if len(pairs) > 1 and not any(_site(p.event.place) in reported for p, _ in pairs):
+            if len(pairs) > 1 and not any(p.event.place.site in reported for p, _ in pairs):
                 current, step = pairs[0]
                 yield self._plain_severed(current, current.event.place, step)
 
@@ -172,10 +147,10 @@ class _Reading:
         traced = self._traced
         last_ends = {turn.span: time for time, turn in traced.turn_ends if turn.kind == "loop"}
         counts = Counter(turn.span for _, turn in traced.turn_ends)
-        known = [n for pile in find_piles(self._replay) for n in (*pile.values, *pile.links)]
-        known += [node for current in self._replay.passes for node in current.spent]
+        known = [n for pile in find_piles(self._training) for n in (*pile.values, *pile.links)]
+        known += [node for current in self._training.updates for node in current.expired]
         explained = {node.span for node in ancestors(known, lambda node: node.live)}
-        explained.update(node.span for node in self._replay.descendants(known))
+        explained.update(node.span for node in self._training.descendants(known))
         for loop, end in last_ends.items():
             if counts[loop] < _UNEXPLAINED_PILE:
                 continue
@@ -197,7 +172,7 @@ class _Reading:
                 yield Fault("growth", "stored", node.place, node.place, loop=loop)
 
     def _is_unneeded(self, nodes: list[Node], loop: Span) -> bool:
-        visits = [(node, p.event) for node in nodes for p in self._replay.visits.get(node, ())]
+        visits = [(node, p.event) for node in nodes for p in self._training.visits.get(node, ())]
         stack = nodes[0].stack
         depth = next(k for k, level in enumerate(stack) if level.is_loop and level.span == loop)
         if any(level.kind == "forward" for level in stack[:depth]):

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
+from ..autograd.graph import ancestors, mark_scalars, propagate
 from ..autograd.trace import (
     Backward,
+    Error,
+    Form,
     Held,
     Keep,
     Node,
     Optimizer,
     Reset,
+    Saved,
     Snapshot,
     Step,
     Trace,
@@ -41,6 +45,7 @@ from .routes import read_history
 
 _MOST_PARTS = 8
 _SHARED = -1  # as the owner of an inner node: several operations use it
+_ERRORS: dict[str, Error] = {"freed": "freed", "outdated": "spoilt", "no-graph": "no-graph"}
 
 
 @dataclass(eq=False, slots=True)
@@ -86,9 +91,10 @@ class Traced:
         self.types: dict[Node, str] = {}  # of the autograd node that gave each result
         self.watched: list[Node] = []  # the results whose release was watched
         self.starved: dict[Optimizer, bool] = {}  # none of its steps found a gradient
-        self.unchecked: set[Span] = set()  # the steps of fused optimizers
         self.turn_ends: list[tuple[int, Level]] = []
         self._read()
+        propagate(self.trace.nodes)
+        mark_scalars(self.trace)
         # When torch let go of each node that it has.
         times = [*self._times, self._clock + 1]
         self.deaths = {
@@ -180,13 +186,13 @@ class Traced:
             scalar=bool(row.flags & SCALAR),
         )
         if row.kind == "pass":
-            node.name = "call" * (site.form == "call")
+            node.form = "returned" if site.form == "call" else "operator"
         elif row.kind == "same":
-            node.op, node.name = "view", site.name
+            node.op, node.form = "view", "function"
         elif row.kind == "cut":
-            node.op, node.name = "cut", row.detail
+            node.op, node.form = "cut", cast(Form, row.detail)
         else:
-            node.name = operations.name_of(site, row.detail, node.scalar)
+            node.form = operations.form_of(site, row.detail, node.scalar)
             node.accumulates = site.accumulates
             node.op = operations.of_ghost(site)
         if row.kind == "graph":
@@ -198,11 +204,14 @@ class Traced:
         types = [row.detail for row in rows]
         node.op = operations.of_graph(types, site, bool(rows[-1].flags & LAYER and node.weights))
         node.saves = any(row.flags & SAVES for row in rows)
-        node.pins = any(
+        if any(
             row.flags & SAVES_INPUTS
-            and operations.may_pin(row.detail, len(row.parents + row.leaves))
+            and operations.saves_weights(row.detail, len(row.parents + row.leaves))
             for row in rows
-        )
+        ):
+            views = ancestors(node.parents, lambda parent: parent.op in ("pass", "view"))
+            read = (weights for one in (node, *views) for weights in one.weights)
+            node.saved = tuple(Saved(weights.storage, node.time) for weights in read)
         self.types[node] = types[-1]
         if not rows[-1].flags & INNER:
             self.watched.append(node)
@@ -214,7 +223,7 @@ class Traced:
         elif event.kind == "step":
             self._step(facts, place)
         elif event.kind == "zero":
-            events.append(Zero(time, Parameters("").add(self._listed(facts))))
+            events.append(Zero(time, place, Parameters("").add(self._listed(facts))))
         elif event.kind == "keep":
             kept = ((self._nodes[row], named and Holder(*named)) for row, named in facts["held"])
             events.append(Keep(time, place, facts["container"], tuple(kept)))
@@ -255,6 +264,7 @@ class Traced:
         retain = facts["create_graph"] if facts["retain_graph"] is None else facts["retain_graph"]
         event = Backward(self._tick(), place, tuple(roots), retain, facts["fills_grad"])
         event.scalar = facts["scalar"]
+        event.observed = _ERRORS.get(facts["trouble"], "passed")
         if facts["inputs"] is not None:
             event.inputs = tuple(
                 self._nodes[row] if leaf is None else self._weights[leaf]
@@ -269,14 +279,12 @@ class Traced:
 
     def _step(self, facts: dict[str, Any], place: Place) -> None:
         events, weights = self.trace.events, self._listed(facts)
+        silent = not facts["checked"]
         if "optimizer" in facts:
             optimizer = self._optimizers.setdefault(facts["optimizer"], Parameters(facts["name"]))
             is_idle = len(facts["idle"]) == len(weights)
             self.starved[optimizer] = self.starved.get(optimizer, True) and is_idle
-            # A fused step spoils the graph as any other does, though torch does not notice.
-            events.append(Step(self._clock, place, optimizer.add(weights)))
-            if not facts["checked"]:
-                self.unchecked.add(place.span)
+            events.append(Step(self._clock, place, optimizer.add(weights), False, silent))
             return
         last = events[-1] if events else None
         if isinstance(last, Step) and last.by_hand and last.place.span == place.span:
@@ -284,7 +292,7 @@ class Traced:
             if not self._has_graph_since(last.time):
                 last.optimizer.add(weights)  # a loop over parameters is one update
                 return
-        events.append(Step(self._clock, place, Parameters("").add(weights), True, facts["checked"]))
+        events.append(Step(self._clock, place, Parameters("").add(weights), True, silent))
 
     def _has_graph_since(self, time: int) -> bool:
         return bool(self.types) and next(reversed(self.types)).time > time

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 
 from ..core.faults import DRIVER
+from .guess.graphs import guess_graphs
+from .guess.owners import guess_owners
 from .machine import Machine, OutOfBudget
 from .python import (
     attributes,
@@ -46,6 +48,8 @@ class Interpreter(Machine):
             self.bounds_hit.add("an expression or a chain of calls is nested too deeply to follow")
         for finish in self.at_end:
             finish()
+        guess_graphs(self.trace)
+        guess_owners(self.trace)
 
     def _drive(self, module: Module, driver: str) -> None:
         self.trace.caller_unseen = True

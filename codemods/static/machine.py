@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from ..autograd.trace import Event, Keep, Node, Op, Snapshot, Trace, Weights
+from ..autograd.trace import Event, Form, Keep, Node, Op, Saved, Snapshot, Trace, Weights
 from ..core.faults import Place, Span, Stack
 from ..files.project import Project
 from .guess.names import Guess
 from .search.paths import Path
 from .syntax import dotted, span_of
-from .values import Cell, Items, Keywords, Map, Module, Opaque, Scope, Seq, Value
+from .values import Cell, Items, Keywords, Map, Module, Opaque, Scope, Seq, Value, storage_of
 
 # Statements that one run may execute. Few training scripts take a tenth of it.
 BUDGET = 100_000
@@ -108,11 +108,11 @@ class Machine(ABC):
         op: Op,
         parents: tuple[Node, ...],
         weights: tuple[Weights, ...] = (),
-        name: str = "",
+        form: Form = "operator",
         saves: bool = False,
     ) -> Node:
         self.clock += 1
-        node = Node(self.clock, self.span, self.stack, op, parents, weights, saves, saves, name)
+        node = Node(self.clock, self.span, self.stack, op, parents, weights, form, saves)
         if op != "cut":
             # First estimates, for the few questions that the program asks while it runs.
             for parent in parents:
@@ -130,12 +130,12 @@ class Machine(ABC):
     def operation(
         self,
         op: Op,
-        operands: Iterable[Opaque],
-        name: str = "",
+        operands: Sequence[Opaque],
+        form: Form = "operator",
         saves: bool = False,
         weights: tuple[Weights, ...] = (),
     ) -> Node | None:
-        """The node of a result, or None where no operand has a past."""
+        """The node of a result, or None where no operand has a past. It `saves` all or none."""
         parents: tuple[Node, ...] = ()
         for operand in operands:
             cell = operand.cell
@@ -147,14 +147,18 @@ class Machine(ABC):
             return None
         if op == "cut" or not self.grad_enabled:
             if weights:
-                parents = (self._hidden(op, parents, weights, name),)
-            return self.node("cut", parents, name=name if op == "cut" else "no_grad")
-        return self.node(op, parents, weights, name, saves)
+                parents = (self._hidden(op, parents, weights, form),)
+            return self.node("cut", parents, form=form if op == "cut" else "no_grad")
+        node = self.node(op, parents, weights, form, saves)
+        if saves:
+            storages = [*(storage_of(o.cell) for o in operands), *(w.storage for w in weights)]
+            node.saved = tuple([Saved(storage, node.time) for storage in storages])
+        return node
 
     def _hidden(
-        self, op: Op, parents: tuple[Node, ...], weights: tuple[Weights, ...], name: str
+        self, op: Op, parents: tuple[Node, ...], weights: tuple[Weights, ...], form: Form
     ) -> Node:
-        node = self.node("view" if op == "cut" else op, parents, weights, name)
+        node = self.node("view" if op == "cut" else op, parents, weights, form)
         node.whole = False
         return node
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..autograd.trace import Node, Optimizer, Weights
+from ..autograd.trace import Node, Optimizer, Storage, Weights
 
 Value = Any
 Keywords = dict[str, Value]
@@ -33,9 +33,11 @@ class Cell:
     optimizer: Optimizer | None = None  # what it trains, should it be an optimizer
     owner: Cell | None = None  # the unknown thing that it is a part of
     whole: Cell | None = None  # the unknown result that it is an item of
-    storage: Cell | None = None  # the tensor that it is a view of
+    viewed: Cell | None = None  # the tensor that it is a view of
+    storage: Storage | None = None  # made when `storage_of` first asks for it
+    is_protected = False  # a view that autograd allows no write to
     is_detached = False  # it shares that storage, and has a history of its own
-    unchecked = False  # a `.data`, through which writes go unnoticed
+    is_data = False  # a `.data`, through which writes go unnoticed
     tensor: bool | None = None
     number = False
     scalar = False
@@ -56,6 +58,14 @@ class Cell:
     claim: tuple[Cell, Value] | None = None  # being true, it says that a cell equals a constant
     negates: Cell | None = None
     derived: dict[object, Value] | None = None  # attributes, items and tests, to answer alike
+
+
+def storage_of(cell: Cell) -> Storage:
+    while cell.viewed is not None:
+        cell = cell.viewed
+    if cell.storage is None:
+        cell.storage = Storage() if cell.leaf is None else cell.leaf.storage
+    return cell.storage
 
 
 class Opaque:

@@ -92,7 +92,7 @@ pytestmark = [pytest.mark.xdist_group("torch"), pytest.mark.filterwarnings("igno
 
 
 @each(OPERATIONS)
-def test_an_operation_saves_pins_and_shares_as_listed(name):
+def test_an_operation_saves_and_shares_as_listed(name):
     row = OPERATIONS[name]
     assert saves(apply(name, leaf())) == row.saves
 
@@ -103,7 +103,7 @@ def test_an_operation_saves_pins_and_shares_as_listed(name):
     total = result.sum()
     with torch.no_grad():
         x += 0.01
-    assert raises("modified by an inplace", total.backward) == (row.saves and row.pins)
+    assert raises("modified by an inplace", total.backward) == (row.saves and row.saves_operands)
 
 
 @each(operations.SPLITS)

@@ -182,7 +182,7 @@ def _number(kind: type) -> Handler:
         if type(value) is Opaque:
             if value.cell.hint is not MISSING:
                 return value
-            return number(tensors.cut(m, [value], kind.__name__))
+            return number(tensors.cut(m, [value], "float" if kind is float else "int"))
         if isinstance(value, int | float) and abs(value) < 1e15:
             return value if type(value) is Count else kind(value)
         return number()

@@ -14,9 +14,9 @@ def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Ins
     values = [arg.native if type(arg) is Instance else arg for arg in (*args, *kwargs.values())]
     normalises = "Categorical" in name
     op = "compute" if normalises else "view"
-    node = m.operation(op, tensors.operands_of(values), name, normalises)  # type: ignore[arg-type]
+    node = m.operation(op, tensors.operands_of(values), "function", normalises)  # type: ignore[arg-type]
     if node is not None:
-        node.whole = node.pins = False
+        node.whole, node.saved = False, ()
     return Instance(None, name, tensor(node))
 
 
@@ -24,7 +24,7 @@ def attribute(m: Machine, parameters: Value, name: str) -> Value:
     if type(parameters) is not Opaque:
         return MISSING
     if name in _PARAMETERS:
-        return tensor(m.operation("view", [parameters], name))
+        return tensor(m.operation("view", [parameters], "function"))
 
     def method(args: list[Value], kwargs: Keywords) -> Value:
         if parameters.cell.node is not None and not parameters.cell.tensor:
@@ -32,6 +32,8 @@ def attribute(m: Machine, parameters: Value, name: str) -> Value:
         operands = [parameters, *tensors.operands_of(args)]
         if name == "sample":
             return tensor(tensors.cut(m, operands, "sample"))
-        return tensor(m.operation("log" if "log" in name else "compute", operands, name, True))
+        if "log" in name:
+            return tensor(m.operation("log", operands, "log_prob", True))
+        return tensor(m.operation("compute", operands, "function", True))
 
     return Native(method) if name in METHODS else MISSING

@@ -23,7 +23,7 @@ from ..values import (
     tensor,
     unknown,
 )
-from . import collections, summaries, tensors, text, training
+from . import collections, storages, summaries, tensors, text, training
 from .anatomy import (
     all_weights,
     as_module,
@@ -135,20 +135,20 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
         return args[0]
     operands = tensors.operands_of(args, kwargs)
     first = args[0].node if args and type(args[0]) is Opaque else None
-    is_packed = first is not None and first.origin.name.startswith("pack_")
+    is_packed = first is not None and first.origin.form == "packed"
     if first and not is_packed:
         tensors.note_tensor(args[0])
     weights = layer.native
     if type(weights) is Weights:
-        node = m.operation("module", operands, kind, True, (weights,) * is_trainable(weights))
-        if node is not None and kind in ("Linear", "Embedding"):
-            node.pins = kind == "Linear" and any(parent.live for parent in node.parents)
+        node = m.operation("module", operands, "function", True, (weights,) * is_trainable(weights))
+        if kind == "Embedding" or (kind == "Linear" and not (first and first.live)):
+            storages.save(node, operands)
     elif kind in _VIEWS:
-        node = m.operation("view", operands, kind)
+        node = m.operation("view", operands, "function")
     else:
         is_loss = kind.endswith("Loss")
         op = "compare" if is_loss else "log" if kind.startswith("Log") else "compute"
-        node = m.operation(op, operands, kind, True)  # type: ignore[arg-type]
+        node = m.operation(op, operands, "function", True)  # type: ignore[arg-type]
         if node is not None:
             reduction = layer.attributes.get("reduction", layer.guessed.get("reduction"))
             node.scalar = is_loss and reduction in ("mean", "sum", "batchmean")
@@ -166,7 +166,7 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
 
 
 def _output(m: Machine, layer: Node, is_tensor: bool = True) -> Opaque:
-    part = m.node("view", (layer,), name="output")
+    part = m.node("view", (layer,), form="function")
     part.whole, part.tensor = False, is_tensor
     result = tensor(part)
     result.cell.tensor = is_tensor or None
@@ -320,11 +320,11 @@ _METHODS: dict[str, _Method] = {
     "eval": lambda m, module, a, k: _set_mode(m, module, False),
 }
 _INSTANCE_METHODS: dict[str, _Method] = {
-    "zero_grad": lambda m, module, a, k: training.zero(m, Optimizer("", all_weights(module))),
+    "zero_grad": lambda m, module, a, k: training.zero(m, Optimizer("", all_weights(module)), a, k),
     "requires_grad_": lambda m, module, a, k: freeze(
         m, module, argument(a, k, 0, "requires_grad", True)
     ),
-    "load_state_dict": lambda m, module, a, k: tensors.update_by_hand(m, all_weights(module), True),
+    "load_state_dict": lambda m, module, a, k: storages.update_by_hand(m, all_weights(module)),
     "apply": _apply,
     "add_module": _register,
     "register_module": _register,

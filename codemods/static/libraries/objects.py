@@ -97,7 +97,7 @@ def class_attribute(m: Machine, cls: Class, name: str) -> Value:
 def _custom_function(m: Machine, cls: Class, args: list[Value]) -> Value:
     result = unknowns.fresh(m)
     op: Op = "unknown" if "mark_non_differentiable" in called_names(cls.node.body) else "compute"
-    result.cell.node = m.operation(op, tensors.operands_of(args), "apply")
+    result.cell.node = m.operation(op, tensors.operands_of(args), "function")
     return type(result)(result.cell)
 
 

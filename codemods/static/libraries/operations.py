@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...autograd.trace import Op
+from ...autograd.trace import Form, Op
 
 
 class Operation(NamedTuple):
     op: Op
     saves: bool  # a second backward through it raises
-    pins: bool = True  # what it saves is its operand, and not its result
+    saves_operands: bool = True  # what it saves is its operand, and not its result
 
 
-def _rows(op: Op, saves: bool, names: str, pins: bool = True) -> dict[str, Operation]:
-    return dict.fromkeys(names.split(), Operation(op, saves, pins))
+def _rows(op: Op, saves: bool, names: str, saves_operands: bool = True) -> dict[str, Operation]:
+    return dict.fromkeys(names.split(), Operation(op, saves, saves_operands))
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -33,14 +33,14 @@ OPERATIONS: dict[str, Operation] = {
     ),
     **_rows("add", False, "add"),
     **_rows("subtract", False, "sub subtract neg"),
-    **_rows("multiply", True, "mul multiply div divide true_divide", pins=False),
+    **_rows("multiply", True, "mul multiply div divide true_divide", saves_operands=False),
     **_rows("reduce", False, "sum mean"),
     **_rows("log", True, "log logsigmoid"),
-    **_rows("log", True, "log_softmax", pins=False),
+    **_rows("log", True, "log_softmax", saves_operands=False),
     **_rows("reshape", True, "clamp clip gather"),
-    **_rows("reshape", True, "exp index_select", pins=False),
-    **_rows("compute", True, "softmax sigmoid tanh relu sqrt rsqrt", pins=False),
-    **_rows("compute", True, "dropout inverse reciprocal masked_fill where", pins=False),
+    **_rows("reshape", True, "exp index_select", saves_operands=False),
+    **_rows("compute", True, "softmax sigmoid tanh relu sqrt rsqrt", saves_operands=False),
+    **_rows("compute", True, "dropout inverse reciprocal masked_fill where", saves_operands=False),
     **_rows(
         "compute",
         True,
@@ -55,10 +55,18 @@ OPERATIONS: dict[str, Operation] = {
         binary_cross_entropy binary_cross_entropy_with_logits""",
     ),
     **_rows("compare", True, "cosine_similarity cdist"),
-    **_rows("compare", True, "cross_entropy l1_loss pairwise_distance", pins=False),
+    **_rows("compare", True, "cross_entropy l1_loss pairwise_distance", saves_operands=False),
 }
 # What is in no table keeps the graph, and is taken to save a tensor, as nearly all do.
 COMPUTE = Operation("compute", True)
+
+FORMS: dict[str, Form] = {
+    "cat": "cat",
+    "stack": "stack",
+    "divide": "divide",
+    "pack_sequence": "packed",
+    "pack_padded_sequence": "packed",
+}
 
 # These give several views of their operand.
 SPLITS = frozenset("chunk split unbind tensor_split".split())
@@ -75,8 +83,11 @@ REDUCTIONS = frozenset("sum mean norm std var prod max min median dist dot trace
 CONVERSIONS = frozenset("to cuda cpu float double half bfloat16 type type_as pin_memory".split())
 
 # The name of the cut that each of these makes.
-CUTS: dict[str, str] = {
-    **{name: name for name in ("detach", "item", "tolist", "numpy")},
+CUTS: dict[str, Form] = {
+    "detach": "detach",
+    "item": "item",
+    "tolist": "tolist",
+    "numpy": "numpy",
     **dict.fromkeys(
         """argmax argmin argsort long int bool byte short eq ne lt le gt ge isnan isinf isfinite
         any all nonzero bincount one_hot logical_and logical_or logical_not count_nonzero

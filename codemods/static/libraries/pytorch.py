@@ -25,7 +25,17 @@ from ..values import (
     tensor,
     unknown,
 )
-from . import anatomy, builtins, distributions, networks, tensors, training, unknowns, wrappers
+from . import (
+    anatomy,
+    builtins,
+    distributions,
+    networks,
+    storages,
+    tensors,
+    training,
+    unknowns,
+    wrappers,
+)
 from .builtins import Handler
 
 _WRAPPERS = frozenset(
@@ -80,7 +90,7 @@ def _plain(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
         target = argument(args, kwargs, 0, "fn", kwargs.get("target"))
         m.call(target, [unknown(), *passed] if name == "spawn" else passed)
     elif name == "save" or name.startswith(("all_", "reduce", "broadcast", "gather")):
-        tensors.cut(m, tensors.operands_of(args), name)
+        tensors.cut(m, tensors.operands_of(args), "function")
     return tensors.fact()
 
 
@@ -174,7 +184,7 @@ def _checkpoint(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 
 def _load_vector(m: Machine, args: list[Value], kwargs: Keywords) -> None:
     leaves = [value.cell.leaf for value in tensors.operands_of(args[1:]) if value.cell.leaf]
-    tensors.update_by_hand(m, leaves, checked=False)
+    storages.update_by_hand(m, leaves, silent=True)
 
 
 def _pretrained_embedding(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
@@ -183,7 +193,7 @@ def _pretrained_embedding(m: Machine, args: list[Value], kwargs: Keywords) -> Va
 
 
 def _packed(m: Machine, args: list[Value], kwargs: Keywords) -> Seq:
-    return pair(tensor(m.operation("copy", tensors.operands_of(args[:1]), "pad")), tensor())
+    return pair(tensor(m.operation("copy", tensors.operands_of(args[:1]), "function")), tensor())
 
 
 _SPECIAL: dict[str, Handler] = {

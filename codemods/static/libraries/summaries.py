@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from ...autograd.graph import ancestors, is_linear
 from ...autograd.trace import Node, Op, Weights
-from ...detect.walks import ancestors, is_linear
 from ..machine import Machine
-from ..values import MISSING, Instance, Keywords, Opaque, Value, is_constant, tensor, unknown
+from ..values import (
+    MISSING,
+    Instance,
+    Keywords,
+    Opaque,
+    Value,
+    is_constant,
+    storage_of,
+    tensor,
+    unknown,
+)
+from . import storages
 
 # Past this many nodes, a network that runs without autograd is not worth entering.
 _LARGE_TRACE = 3000
@@ -19,7 +30,9 @@ class Summary(NamedTuple):
     op: Op
     inputs: tuple[int, ...]  # the arguments that the result comes from
     weights: tuple[Weights, ...]
-    pins: bool
+    saved_inputs: tuple[int, ...]
+    saved_weights: tuple[Weights, ...]
+    saves_result: bool
 
 
 def call(
@@ -61,11 +74,12 @@ def call(
             if type(part) is Instance:
                 part.summarised_in.append(module)
     node = m.operation(
-        summary.op, [given[i] for i in summary.inputs], "forward", True, summary.weights
+        summary.op, [given[i] for i in summary.inputs], "function", True, summary.weights
     )
-    if node is not None:
-        node.pins = summary.pins
-    return tensor(node)
+    output = tensor(node)
+    saved = [*(given[i] for i in summary.saved_inputs), *summary.saved_weights]
+    storages.save(node, [*saved, output] if summary.saves_result else saved)
+    return output
 
 
 def _signature(value: Value) -> object:
@@ -82,7 +96,7 @@ def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> S
     if last is None or last.time <= started or last.origin.scalar or result.cell.leaf:
         return None
     inside = ancestors(
-        [last], lambda node: node.time > started and node.name not in _KEEPS_NO_HISTORY
+        [last], lambda node: node.time > started and node.form not in _KEEPS_NO_HISTORY
     )
     sources = {p for node in inside for p in node.parents if p.time <= started}
     weights = dict.fromkeys(one for node in inside for one in node.weights)
@@ -96,12 +110,19 @@ def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> S
     # State from outside, a cut or an unknown call within are details that a fault may turn on.
     if sources or not all(one.certain and not one.revives for one in weights):
         return None
-    if any(n.op == "cut" and (m.grad_enabled or n.name != "no_grad") for n in inside):
+    if any(n.op == "cut" and (m.grad_enabled or n.form != "no_grad") for n in inside):
         return None
     if m.grad_enabled and not any(node.saves for node in inside):
         return None
-    pins = any(node.pins and node.weights for node in inside)
-    return Summary(_op_of(last, started, bool(weights)), tuple(inputs), tuple(weights), pins)
+    saved = {one.storage for node in inside for one in node.saved}
+    return Summary(
+        _op_of(last, started, bool(weights)),
+        tuple(inputs),
+        tuple(weights),
+        tuple(index for index in inputs if storage_of(given[index].cell) in saved),
+        tuple(one for one in weights if one.storage in saved),
+        storage_of(result.cell) in saved,
+    )
 
 
 def _op_of(last: Node, started: int, has_weights: bool) -> Op:

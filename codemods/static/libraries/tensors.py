@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 
-from ...autograd.trace import Node, Op, Optimizer, Step, Weights
+from ...autograd.trace import Form, Node, Op, Weights
 from ..machine import Machine
 from ..values import (
     MISSING,
@@ -20,11 +20,13 @@ from ..values import (
     argument,
     number,
     opaques_in,
+    storage_of,
     tensor,
     unknown,
 )
-from . import operations
+from . import operations, storages
 from .operations import COMPUTE, OPERATIONS
+from .storages import view_of
 
 _OPERATORS: dict[str, tuple[Op, bool]] = {
     "add": ("add", False),
@@ -97,7 +99,7 @@ def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
     if name not in _OPERATORS:
         return discrete(m, operands)
     op, saves = _OPERATORS[name]
-    node = m.operation(op, operands, "divide" if name == "truediv" else "", saves)
+    node = m.operation(op, operands, "divide" if name == "truediv" else "operator", saves)
     if node is not None:
         _describe_operator(node, operands)
     if all(operand.cell.number for operand in operands):
@@ -109,71 +111,40 @@ def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
 
 
 def _describe_operator(node: Node, operands: list[Opaque]) -> None:
-    node.pins = node.saves and (
-        (len(operands) < 2 and node.op != "multiply") or len(node.parents) + len(node.weights) > 1
-    )
+    if (len(operands) > 1 or node.op == "multiply") and len(node.parents) + len(node.weights) < 2:
+        storages.save(node, [])
     shaped = [o for o in operands if o.cell.tensor and not (o.cell.node or o.cell.scalar)]
     node.scalar = not (shaped or node.weights) and all(p.origin.scalar for p in node.parents)
     if not (shaped or node.weights) and all(p.origin.otherwise for p in node.parents):
         node.otherwise = "number"
-    if shaped and node.op != "cut" and not node.name:
-        node.name = "broadcast"
+    if shaped and node.op != "cut" and node.form == "operator":
+        node.form = "function"
 
 
 def arithmetic_in_place(m: Machine, name: str, target: Opaque, right: Value) -> Value:
     op, saves = _OPERATORS.get(name, ("compute", True))
-    return write(m, target, [right], "", saves, op)
+    return write(m, target, [right], "operator", saves, op)
 
 
 def write(
-    m: Machine, target: Opaque, values: list[Value], name: str, saves: bool = False, op: Op = "copy"
+    m: Machine,
+    target: Opaque,
+    values: list[Value],
+    form: Form,
+    saves: bool = False,
+    op: Op = "copy",
 ) -> Opaque:
-    """Change a tensor in place, which chains the values' graphs onto its history."""
-    cell = base = target.cell
-    unchecked = cell.unchecked
-    while base.storage is not None:
-        base = base.storage
-        unchecked = unchecked or base.unchecked
-    base.writes += 1
-    severed = cell is not base and (cell.is_detached or bool(cell.node and cell.node.op == "cut"))
-    if base.leaf is not None and (unchecked or severed or not m.grad_enabled):
-        update_by_hand(m, [base.leaf], checked=not unchecked)
-        return target
-    if not m.grad_enabled:
-        return target
-    m.effects += base.node is None or base.node.stack != m.stack
-    written = target if cell is base or unchecked or severed else Opaque(base)
     sources = operands_of(values)
-    for source in sources:
+    for source in sources if m.grad_enabled else ():
         note_tensor(source)
-    node = m.operation(op, [written, *sources], name, saves)
-    if (node is not None and any(source.cell.node or source.cell.leaf for source in sources)) or (
-        node is not None and node.live
-    ):
-        node.whole = bool(name) and name != "setitem"
-        node.scalar = bool(cell.scalar or (written.node and written.node.origin.scalar))
-        cell.node = written.cell.node = node
-    return Opaque(cell)
-
-
-def update_by_hand(m: Machine, weights: list[Weights], checked: bool) -> None:
-    if m.backwards or m.trace.nodes:
-        step = Step(m.tick(), m.place, Optimizer("", weights), True, checked, m.guesses)
-        m.record(step)
-
-
-def view_of(value: Opaque, node: Node | None) -> Opaque:
-    result = tensor(node)
-    result.cell.storage = value.cell
-    return result
+    return storages.write(m, target, sources, form, saves, op)
 
 
 def index(m: Machine, value: Opaque, is_basic: bool) -> Opaque:
     if is_basic:
         return view_of(value, m.operation("view", [value], "index"))
     node = m.operation("reshape", [value], "index", saves=True)
-    if node is not None:
-        node.pins = False
+    storages.save(node, [])
     return tensor(node)
 
 
@@ -182,7 +153,7 @@ def rows(m: Machine, value: Opaque, count: int | None = None) -> Items:
         node = m.operation("view", [value], "index")
         if node is not None:
             node.whole = False
-        return view_of(value, node)
+        return view_of(value, node, protected=True)
 
     turns = itertools.count() if count is None else range(count)
     return Items(
@@ -190,7 +161,7 @@ def rows(m: Machine, value: Opaque, count: int | None = None) -> Items:
     )
 
 
-def cut(m: Machine, operands: list[Opaque], how: str) -> Node | None:
+def cut(m: Machine, operands: list[Opaque], how: Form) -> Node | None:
     node = m.operation("cut", operands, how)
     if node is not None:
         node.scalar = how in ("item", "float") or all(p.origin.scalar for p in node.parents)
@@ -228,13 +199,16 @@ def require_grad(m: Machine, value: Opaque, flag: Value = True, name: str = "") 
     elif wanted and not (cell.node and cell.node.sure):
         has_past = cell.node is not None and not cell.node.live
         cell.leaf = Weights(name or cell.name, revives=m.span if has_past else None, made=m.place)
-        cell.tensor, cell.storage = True, None
+        cell.leaf.storage = storage_of(cell)
+        cell.tensor, cell.viewed = True, None
         m.activity += 1
     return value
 
 
 def set_trainable(m: Machine, weights: Weights, trainable: bool) -> None:
-    m.generation += weights.trainable != trainable
+    if weights.trainable != trainable:
+        m.generation += 1
+        weights.switches += (m.tick(),)
     m.activity += 1
     weights.thawed = weights.thawed or (trainable and not weights.trainable and m.unstepped)
     weights.trainable = trainable
@@ -255,13 +229,13 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value:
     cell = value.cell
     if name == "data":
         result = view_of(value, cut(m, [value], "data"))
-        result.cell.unchecked, result.cell.tensor = True, is_tensor(value) or None
+        result.cell.is_data, result.cell.tensor = True, is_tensor(value) or None
         return result
     if name == "grad":
         probe(value)
         return value.derive(".grad", tensor)
     if name in ("T", "mT", "real"):
-        return view_of(value, m.operation("view", [value], name))
+        return view_of(value, m.operation("view", [value], "function"))
     if name == "requires_grad" and cell.leaf is not None:
         return cell.leaf.trainable
     if name == "requires_grad" and cell.node is not None and (cell.node.sure or not cell.node.live):
@@ -312,10 +286,13 @@ def apply(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
             return Seq(parts.iterator, "tuple")
         return Stream(lambda: rows(m, subject))
     operation = OPERATIONS.get(name, COMPUTE)
-    node = m.operation(operation.op, operands, name, operation.saves)
+    node = m.operation(
+        operation.op, operands, operations.FORMS.get(name, "function"), operation.saves
+    )
     has_dimension = len(args) > 1 or "dim" in kwargs or "axis" in kwargs
+    if not operation.saves_operands:
+        storages.save(node, [])
     if node is not None:
-        node.pins = operation.saves and operation.pins
         node.scalar = _is_scalar(node, name, has_dimension, kwargs)
     if name in operations.RANKINGS and _ranks(name, args, has_dimension):
         ranked = Seq([tensor(node), discrete(m, [subject])], "tuple")
@@ -367,7 +344,7 @@ def _converted(m: Machine, value: Opaque, name: str, args: list[Value]) -> Opaqu
     parent = value.node
     if parent is None or not parent.live:
         return value
-    node = m.node("view", (parent,), name=name)
+    node = m.node("view", (parent,), form="function")
     node.scalar, node.tensor = parent.origin.scalar, True
     return Opaque(value.cell, node)
 
@@ -382,6 +359,8 @@ def _is_whole(dtype: Value) -> bool:
 def _cut_result(m: Machine, name: str, operands: list[Opaque]) -> Opaque:
     if operations.CUTS[name] == "discrete":
         return discrete(m, list(operands))
+    if name == "numpy" and operands:
+        storages.hand_over(m, operands[0], "numpy")
     node = cut(m, operands, operations.CUTS[name])
     if name == "item":
         return number(node)
@@ -407,7 +386,8 @@ def _method_in_place(
             set_trainable(m, value.cell.leaf, False)
             return value
         value.cell.node = cut(m, [value], "detach")
-        value.cell.storage = value.cell.leaf = None
+        value.cell.storage = storage_of(value.cell)
+        value.cell.viewed = value.cell.leaf = None
         if value.cell.whole is not None:
             value.cell.whole.node = value.cell.node  # its other items are taken to follow
         return Opaque(value.cell)
@@ -416,7 +396,7 @@ def _method_in_place(
         operation = OPERATIONS["clone"]
     if operation.op == "view":
         return value
-    return write(m, value, [*args, *kwargs.values()], name, operation.saves, operation.op)
+    return write(m, value, [*args, *kwargs.values()], "function", operation.saves, operation.op)
 
 
 def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
@@ -425,8 +405,10 @@ def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Val
     operands = list(opaques_in(data))
     keeps = name not in ("tensor", "new_tensor", "Variable", "Parameter") and "Long" not in name
     if keeps and type(data) is Opaque and data.cell.node and data.cell.node.live:
-        return tensor(m.operation("view", operands, name))
-    how = name if name in ("Variable", "Parameter") else "tensor"
+        return tensor(m.operation("view", operands, "function"))
+    how: Form = (
+        "Variable" if name == "Variable" else "Parameter" if name == "Parameter" else "tensor"
+    )
     if how == "tensor" and type(data) is Seq:
         how = "tensor of a list"
     result = made(m, cut(m, operands, how), kwargs, scalar=isinstance(data, int | float))

@@ -20,7 +20,7 @@ from ..values import (
     tensor,
     unknown,
 )
-from . import collections, tensors
+from . import collections, storages, tensors
 
 
 def backward(m: Machine, args: list[Value], kwargs: Keywords) -> None:
@@ -93,7 +93,9 @@ def add_parameters(m: Machine, optimizer: Optimizer, value: Value, depth: int = 
         listed = value if type(value) is Seq else collections.drain(m, value)
         for item in listed.items:
             add_parameters(m, optimizer, item, depth - 1)
-    elif not (type(value) is Opaque and value.cell.tensor):
+    elif type(value) is Opaque and value.cell.tensor:
+        storages.hand_over(m, value, "optimizer")
+    else:
         optimizer.complete = False
 
 
@@ -114,14 +116,14 @@ def initialise_optimizer(
     instance.guessed["fused"] = kwargs.get("fused") is True
 
 
-def step(m: Machine, optimizer: Optimizer, closure: Value = None, checked: bool = True) -> Value:
+def step(m: Machine, optimizer: Optimizer, closure: Value = None, silent: bool = False) -> Value:
     result: Value = None
     place = m.place
     if closure is not None:
         enabled, m.grad_enabled = m.grad_enabled, True
         result = m.call(closure, [])
         m.grad_enabled = enabled
-    m.record(Step(m.tick(), place, optimizer, checked=checked, guesses=m.guesses))
+    m.record(Step(m.tick(), place, optimizer, silent=silent, guesses=m.guesses))
     m.unstepped = False
     m.steps += 1
     return result
@@ -136,7 +138,7 @@ def _step_with_hooks(m: Machine, optimizer: Instance, closure: Value) -> Value:
             m.site = site
 
     notify(optimizer.pre_hooks)
-    result = step(m, optimizer.native, closure, checked=not optimizer.guessed.get("fused"))
+    result = step(m, optimizer.native, closure, silent=bool(optimizer.guessed.get("fused")))
     notify(optimizer.hooks)
     return result
 
@@ -152,8 +154,9 @@ def _search(m: Machine, optimizer: Optimizer, closure: Value) -> Value:
     return results[0]
 
 
-def zero(m: Machine, optimizer: Optimizer) -> None:
-    m.record(Zero(m.tick(), optimizer))
+def zero(m: Machine, optimizer: Optimizer, args: list[Value], kwargs: Keywords) -> None:
+    to_none = argument(args, kwargs, 0, "set_to_none") is not False
+    m.record(Zero(m.tick(), m.place, optimizer, to_none))
 
 
 def optimizer_attribute(m: Machine, instance: Instance, name: str) -> Value:
@@ -166,7 +169,7 @@ def optimizer_attribute(m: Machine, instance: Instance, name: str) -> Value:
         hooks = instance.pre_hooks if "pre" in name else instance.hooks
         return Native(lambda a, k: hooks.append(argument(a, k, 0, "hook")))
     if name == "zero_grad":
-        return Native(lambda a, k: zero(m, optimizer))
+        return Native(lambda a, k: zero(m, optimizer, a, k))
     if name == "add_param_group":
         return Native(lambda a, k: add_parameters(m, optimizer, a[0] if a else unknown()))
     return MISSING

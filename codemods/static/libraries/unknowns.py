@@ -31,6 +31,7 @@ from . import (
     helpers,
     networks,
     operations,
+    storages,
     tensors,
     text,
     training,
@@ -142,7 +143,7 @@ def set_attribute(m: Machine, owner: Opaque, name: str, value: Value) -> None:
             m.mistake("requires_grad set on a tensor that is no leaf")
         tensors.require_grad(m, owner, value)
     elif name == "data" and cell.leaf is not None:
-        tensors.update_by_hand(m, [cell.leaf], checked=False)
+        storages.update_by_hand(m, [cell.leaf], silent=True)
     elif name not in ("grad", "data"):
         set_part(owner, "." + name, value)
 
@@ -164,14 +165,14 @@ def part(m: Machine, owner: Opaque, key: object, index: Value) -> Value:
         )
     known = owner.derive(key, lambda: fresh(m))
     if type(known) is not Opaque or (
-        known.cell.born <= cell.born or (known.cell.node and known.cell.node.name != "part")
+        known.cell.born <= cell.born or (known.cell.node and known.cell.node.form != "part")
     ):
         return known
     if isinstance(index, str):
         cell.node.origin.tensor = False
     if not known.cell.weights:
         known.cell.whole = cell
-        known.cell.node = m.node("view", (owner.node,), name="part")  # type: ignore[arg-type]
+        known.cell.node = m.node("view", (owner.node,), form="part")  # type: ignore[arg-type]
         if isinstance(index, str) and m.by_name(names.NESTED_FIELD, index):
             known.cell.node.tensor, known.cell.is_nested = False, True
     return Opaque(known.cell)
@@ -183,7 +184,7 @@ def unpack(m: Machine, value: Opaque, count: int) -> list[Value]:
     items = [_element(m, value, position) for position in range(count)]
     for later in items[1:]:
         # What follows a network's output is often its state, which may be a tuple.
-        if type(later) is Opaque and later.cell.node is not None and later.cell.node.name == "part":
+        if type(later) is Opaque and later.cell.node is not None and later.cell.node.form == "part":
             later.cell.node.tensor = later.cell.node.tensor and bool(later.cell.tensor)
             later.cell.node.trailing = True
     return items
@@ -247,9 +248,11 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
     own = _callee_weights(m, callee, name, data)
     if own.certain:
         weights: tuple[Weights, ...] = (own,) * is_trainable(own)
-        node = m.operation("module", operands, last, True, weights)
+        node = m.operation("module", operands, "function", True, weights)
     else:
-        node = m.operation("unknown", operands, last, True, (own, *_handed_modules(args, kwargs)))
+        node = m.operation(
+            "unknown", operands, "function", True, (own, *_handed_modules(args, kwargs))
+        )
     if node is not None:
         if own.is_loss or own.transparent:
             node.sure = node.op != "cut" and any(parent.sure for parent in node.parents)
@@ -356,11 +359,11 @@ def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Val
 def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
     cell = owner.cell
     if cell.weights and cell.weights.certain:
-        training.zero(m, Optimizer("", [cell.weights]))
+        training.zero(m, Optimizer("", [cell.weights]), args, kwargs)
         return
     is_new = cell.optimizer is None
     optimizer = _optimizer_of(owner)
-    training.zero(m, optimizer)
+    training.zero(m, optimizer, args, kwargs)
 
     def settle() -> None:
         # What is zeroed and never stepped is a module.

@@ -141,5 +141,5 @@ def _note_reset(m: Machine, owner: Instance, name: str, value: Value) -> None:
     if not any(old.cell.node for old in opaques_in(owner.attributes.get(name))):
         return
     nodes = [new.cell.node for new in opaques_in(value) if new.cell.node]
-    if all(node.op == "cut" and node.name in ("detach", "data", "Variable") for node in nodes):
+    if all(node.op == "cut" and node.form in ("detach", "data", "Variable") for node in nodes):
         m.record(Reset(m.tick(), m.place, (id(owner), name), detaches=bool(nodes)))

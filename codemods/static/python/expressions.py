@@ -38,7 +38,10 @@ def evaluate(m: Machine, expression: ast.expr) -> Value:
         # Each expression that a graph passes through is a place where it could be cut.
         m.site = expression
         if node.live and (node.span is not m.span or node.stack is not m.stack):
-            return Opaque(value.cell, m.node("pass", (node,), (), "call" * (kind is ast.Call)))
+            return Opaque(
+                value.cell,
+                m.node("pass", (node,), (), "returned" if kind is ast.Call else "operator"),
+            )
     return value
 
 

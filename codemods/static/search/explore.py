@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Trace
 from ...core.faults import Fault, Span
 from ...detect.diagnose import diagnose
-from ...detect.walks import ancestors
 from ...files.project import Project
 from ..interpreter import Interpreter
 from ..machine import BUDGET

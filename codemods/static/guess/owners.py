@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..autograd.trace import Backward, Optimizer, Step, Trace, Weights, Zero
-from .liveness import propagate
-from .walks import ancestors
+from ...autograd.graph import ancestors
+from ...autograd.trace import Backward, Optimizer, Step, Trace, Weights, Zero
+from .graphs import apply_guesses
 
 _FILLER = {"opt", "optim", "optimizer", "optimiser", "net", "model", "self", "network"}
 
@@ -51,7 +51,7 @@ def guess_owners(trace: Trace) -> None:
     if not all(weights.certain for weights in claimed):
         for weights in claimed:
             weights.certain = True
-        propagate(trace.nodes)
+        apply_guesses(trace.nodes)
 
 
 def _evidence(trace: Trace, optimizer: Optimizer) -> list[list[Weights]]:

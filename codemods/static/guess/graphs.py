@@ -1,32 +1,31 @@
-"""Which values have a graph. It is settled after the run, since evidence may come late."""
+"""Which unknown calls give or keep a graph. It is guessed after the run: evidence may come late."""
 
 from __future__ import annotations
 
-from ..autograd.trace import Backward, Node, Step, Trace
-from ..core.faults import shared_depth
-from .walks import ancestors, summands
+from ...autograd.graph import ancestors, mark_scalars, propagate, summands
+from ...autograd.trace import Backward, Node, Step, Trace
+from ...core.faults import shared_depth
 
 
-def settle(trace: Trace) -> None:
-    """Set `live`, `sure` and `scalar`, given that what is sent backward has a graph."""
+def guess_graphs(trace: Trace) -> None:
+    """Sets `live`, `sure` and `scalar`, given that what is sent backward has a graph."""
     backwards = [event for event in trace.events if isinstance(event, Backward)]
-    propagate(trace.nodes)
+    apply_guesses(trace.nodes)
     learned = False
     for backward in backwards:
         learned |= _recognise_losses(backward)
     if learned:
-        propagate(trace.nodes)
+        apply_guesses(trace.nodes)
     has_optimizer = any(isinstance(event, Step) and not event.by_hand for event in trace.events)
     for backward in backwards:
         if not _is_explained(backward, has_optimizer) and _recognise_modules(backward):
-            propagate(trace.nodes)
-    _mark_scalars(trace.nodes, backwards)
+            apply_guesses(trace.nodes)
+    mark_scalars(trace)
 
 
-def propagate(nodes: list[Node]) -> None:
+def apply_guesses(nodes: list[Node]) -> None:
+    """Gives each unknown call the operation that its callee is now taken for."""
     for node in nodes:
-        if node.op == "cut":
-            continue
         if node.op == "unknown" and node.weights:
             if node.weights[0].certain:
                 node.op = "module"
@@ -34,14 +33,7 @@ def propagate(nodes: list[Node]) -> None:
                 node.op = "compare"
             elif node.weights[0].transparent:
                 node.op = "compute"
-        live = sure = False
-        for weights in node.weights:
-            live = True
-            sure = sure or weights.certain
-        for parent in node.parents:
-            live = live or parent.live
-            sure = sure or parent.sure
-        node.live, node.sure = live, sure and node.op != "unknown"
+    propagate(nodes)
 
 
 def _recognise_losses(backward: Backward) -> bool:
@@ -85,16 +77,3 @@ def _in_same_turn(node: Node, backward: Backward) -> bool:
     stack = backward.place.stack
     loops = [depth for depth, level in enumerate(stack) if level.kind == "loop"]
     return not loops or shared_depth(node.stack, stack) > loops[0]
-
-
-def _mark_scalars(nodes: list[Node], backwards: list[Backward]) -> None:
-    def is_operator(node: Node) -> bool:
-        return node.op in ("add", "subtract", "multiply") and not node.name
-
-    roots = [root for backward in backwards if backward.scalar for root in backward.roots]
-    sums = ancestors(roots, lambda node: node.op == "pass" or is_operator(node))
-    for node in (*roots, *(parent for total in sums for parent in total.parents)):
-        node.scalar = node.tensor = True
-    for node in nodes:
-        if is_operator(node) and node.parents and not node.weights:
-            node.scalar = node.scalar or all(parent.origin.scalar for parent in node.parents)

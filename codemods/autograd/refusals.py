@@ -1,0 +1,47 @@
+"""The calls that torch rejects at once, each with the value that causes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .trace import Backward, Error, Handover, Node, Trace, Write
+
+
+class Refusal(NamedTuple):
+    error: Error
+    event: Backward | Write | Handover
+    value: Node | None  # None where it is a leaf, which the event names
+
+
+def refusals(trace: Trace) -> list[Refusal]:
+    """Those that are sure to be refused, in order of time."""
+    found = [*_backwards(trace), *_writes(trace), *_handovers(trace)]
+    return sorted(found, key=lambda refusal: refusal.event.time)
+
+
+def _backwards(trace: Trace) -> Iterator[Refusal]:
+    for event in trace.events:
+        if isinstance(event, Backward) and event.observed in (None, "no-graph"):
+            root = next((root for root in event.roots if not root.live), None)
+            if root or event.observed:
+                yield Refusal("no-graph", event, root)
+
+
+def _writes(trace: Trace) -> Iterator[Refusal]:
+    for write in trace.writes:
+        if write.node is not None and write.node.sure:
+            if write.protected:
+                yield Refusal("view-write", write, write.node)
+            elif write.leaf is not None:
+                yield Refusal("leaf-write", write, None)
+
+
+def _handovers(trace: Trace) -> Iterator[Refusal]:
+    for event in trace.handovers:
+        has_graph = event.node is not None and event.node.sure
+        if event.to == "numpy":
+            if event.grad_enabled and (has_graph or event.leaf is not None):
+                yield Refusal("numpy", event, event.node if has_graph else None)
+        elif has_graph:
+            yield Refusal("deepcopy" if event.to == "deepcopy" else "non-leaf", event, event.node)
