@@ -80,6 +80,19 @@ class Problem(NamedTuple):
     cell: int | None = None
 
 
+class BackwardCall(NamedTuple):
+    span: Span  # the call, or the body of a `training_step` whose result Lightning sends back
+    cell: int | None
+    line: int  # within the cell
+
+
+class Coverage(NamedTuple):
+    """The project's backward calls. A fault is only ever found behind one that was traced."""
+
+    total: int = 0
+    untraced: tuple[BackwardCall, ...] = ()
+
+
 @dataclass(frozen=True)
 class RunSummary:
     """How the user's real program was run, and how far it got."""
@@ -96,6 +109,7 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     # All accepted repairs together, without overlaps: the text that was verified.
     edits: list[Edit] = field(default_factory=list)
+    coverage: Coverage = field(default_factory=Coverage)
     run: RunSummary | None = None
 
 

@@ -28,6 +28,7 @@ def examine(project: Project, files: list[str], options: Options) -> Report:
         verifier = stack.enter_context(closing(rehearser(options))) if options.verify else None
         found = survey(project, files, options)
         report = Report(notices=found.notices, problems=found.problems)
+        report.coverage = found.coverage(s for one in found.analyses.values() for s in one.traced)
         mending = Mending(project, Vetter(Analyser(found)), verifier, options)
         mend(report, wanted(project, found.faults, options), mending, options)
     return report

@@ -38,6 +38,9 @@ def examine_run(project: Project, files: list[str], options: Options) -> Report:
             report = _with_rest(project, analysed, watcher, mending, options)
             if not watcher.look_further(Version.of(project, report.edits)):
                 break
+        run = judges.program.run(project)
+    sent = (event.place.spans for traced in run.processes for event in traced.backwards)
+    report.coverage = found.coverage(run.statements.union(*sent))
     return report
 
 

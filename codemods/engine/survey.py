@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,9 +12,10 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ..core.faults import Fault, Span
-from ..core.findings import Notice, Problem
+from ..core.findings import BackwardCall, Coverage, Notice, Problem
 from ..files.project import Project
 from ..files.source import SourceError
+from ..static.search.census import backward_calls
 from ..static.search.explore import Analysis, Function, analyse
 from ..static.search.triage import is_worth_running
 from .options import Options
@@ -28,6 +29,7 @@ PARSED_IN_FULL = 1_000_000
 class _Result(NamedTuple):
     outcome: Analysis | Problem | None
     notices: list[str]
+    backwards: Sequence[BackwardCall] = ()
 
 
 _task: Callable[[str], _Result] | None = None  # what forked workers inherit
@@ -39,6 +41,17 @@ class Survey:
     analyses: dict[str, Analysis] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    backwards: list[BackwardCall] = field(default_factory=list)
+
+    def coverage(self, reached: Iterable[Span]) -> Coverage:
+        """Which backward calls hold none of the code that a run reached."""
+        by_path: dict[str, list[Span]] = defaultdict(list)
+        for span in reached:
+            by_path[span.path].append(span)
+        untraced = (
+            c for c in self.backwards if not any(map(c.span.contains, by_path[c.span.path]))
+        )
+        return Coverage(len(self.backwards), tuple(untraced))
 
     def users_of(self, path: str) -> list[str]:
         """The analysed files whose runs entered a function of this one."""
@@ -52,9 +65,10 @@ class Survey:
 def survey(project: Project, files: list[str], options: Options) -> Survey:
     result = Survey()
     results = zip(files, _results(project, files, options), strict=True)
-    for done, (path, (outcome, notices)) in enumerate(results, 1):
+    for done, (path, (outcome, notices, backwards)) in enumerate(results, 1):
         options.progress("Analysing", done, len(files))
         result.notices += [Notice(path, notice) for notice in notices]
+        result.backwards += backwards
         if isinstance(outcome, Problem):
             result.problems.append(outcome)
         elif outcome is not None:
@@ -106,14 +120,16 @@ def _analyse_file(project: Project, parses_all: bool, path: str) -> _Result:
         if not (source.is_notebook or is_worth_running(project, path)):
             if parses_all:
                 _ = source.tree  # a file that does not parse is reported
+            with suppress(SourceError):
+                return _Result(None, [], backward_calls(source))
             return _Result(None, [])
-        analysis = analyse(project, path)
+        analysis, backwards = analyse(project, path), backward_calls(source)
         if not analysis.faults and not parses_all:
             project.release(path)
         bounds = [
             f"a bound cut the analysis short: {bound}" for bound in sorted(analysis.bounds_hit)
         ]
-        return _Result(analysis, [*source.notices, *bounds])
+        return _Result(analysis, [*source.notices, *bounds], backwards)
     except SourceError as error:
         return _Result(error.problem, [])
     except Exception as error:

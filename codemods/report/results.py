@@ -76,21 +76,39 @@ class FileError:
 
 
 @dataclass(frozen=True)
+class UntracedCall:
+    path: str
+    cell: int | None
+    line: int
+
+
+@dataclass(frozen=True)
+class Backwards:
+    total: int = 0
+    traced: int = 0
+    untraced: tuple[UntracedCall, ...] = ()
+
+
+@dataclass(frozen=True)
 class Result:
     findings: tuple[Finding, ...]
     notices: tuple[Notice, ...]
     errors: tuple[FileError, ...]
     patch: bytes = b""  # the repairs that `diff` would make, or that `fix` made
+    backwards: Backwards = Backwards()
     run: findings.RunSummary | None = None
 
 
 def result_of(outcome: Outcome, patch: bytes = b"") -> Result:
     report, shown = outcome.report, outcome.shown
+    total, calls = report.coverage
+    untraced = tuple(UntracedCall(shown(call.span.path), call.cell, call.line) for call in calls)
     return Result(
         findings=tuple(_finding(outcome, finding) for finding in outcome.findings),
         notices=tuple(Notice(shown(notice.path), notice.message) for notice in report.notices),
         errors=tuple(FileError(shown(p.path), p.cell, p.line, p.message) for p in report.problems),
         patch=patch,
+        backwards=Backwards(total, total - len(untraced), untraced),
         run=report.run,
     )
 
@@ -101,6 +119,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in result.findings],
         "notices": [asdict(notice) for notice in result.notices],
         "errors": [asdict(error) for error in result.errors],
+        "backwards": asdict(result.backwards),
         "run": result.run and asdict(result.run),
     }
 

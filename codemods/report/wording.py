@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..core.findings import Evidence, Finding, RunSummary
 from .outcome import Outcome
@@ -25,6 +25,11 @@ def printable(text: str) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_few(places: list[str]) -> str:
+    more = f" and {len(places) - 3} more (--format json lists all)" if places[3:] else ""
+    return ", ".join(places[:3]) + more
 
 
 def place(path: str, cell: int | None, *numbers: int | None) -> str:
@@ -70,10 +75,28 @@ def summary(outcome: Outcome) -> str:
     return " ".join(sentences)
 
 
-def limits(outcome: Outcome) -> list[str]:
+def limits(outcome: Outcome, listed: Callable[[list[str]], str] = first_few) -> list[str]:
     """Sentences on how far the examination went, without which "No findings" would mislead."""
     run = outcome.report.run
-    return list(_on_run(run)) if run else []
+    return [*(_on_run(run) if run else ()), *_on_coverage(outcome, listed)]
+
+
+def _on_coverage(outcome: Outcome, listed: Callable[[list[str]], str]) -> Iterator[str]:
+    report = outcome.report
+    total, untraced = report.coverage
+    if not total:
+        if outcome.files and not (report.findings or report.problems or report.run):
+            yield "No backward call is in sight. If a library makes it, --run can watch that."
+        return
+    verb = "The run executed" if report.run else "Traced"
+    figures = f"{verb} {total - len(untraced)} of {count(total, 'backward call')}"
+    if not untraced:
+        yield f"{figures}."
+        return
+    places = [place(outcome.shown(c.span.path), c.cell, c.line) for c in untraced]
+    yield f"{figures}; not {listed(places)}."
+    if not report.run:
+        yield 'A bug there goes unseen, unless --run "python SCRIPT" watches the real program.'
 
 
 def _on_run(run: RunSummary) -> Iterator[str]:

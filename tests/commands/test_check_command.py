@@ -8,7 +8,7 @@ from programs import LEAKY, LEAKY_LINE, MENDED, notebook
 
 def test_a_clean_folder_prints_only_a_summary(gradmend, tmp_path):
     write_files(tmp_path, {"train.py": MENDED})
-    assert gradmend("check") == (0, b"", "No findings in 1 file.\n")
+    assert gradmend("check") == (0, b"", "No findings in 1 file.\nTraced 1 of 1 backward call.\n")
 
 
 def test_a_finding_goes_to_standard_output_and_changes_nothing(gradmend, tmp_path):

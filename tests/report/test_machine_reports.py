@@ -57,6 +57,7 @@ def test_the_json_has_the_documented_shape(tmp_path):
         ],
         "notices": [{"path": "big.py", "message": "cut short"}],
         "errors": [{"path": "old.py", "cell": None, "line": 3, "message": "100% wrong"}],
+        "backwards": {"total": 0, "traced": 0, "untraced": []},
         "run": None,
     }
 

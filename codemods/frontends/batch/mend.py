@@ -89,6 +89,8 @@ def _still_holds(
 ) -> bool:
     if (record.commit, record.plan) != (repository.commit, plan.stamp()):
         return False
+    if not record.report["findings"] and "backwards" not in record.report:
+        return False  # it cannot say whether the repository is clean
     if record.repairs and not os.path.exists(store.patch_path(target)):
         return False
     if plan.branch and record.branch_commit:

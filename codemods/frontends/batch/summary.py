@@ -15,14 +15,15 @@ from .store import Record, Store
 from .targets import Target
 
 Records = Mapping[Target, Record]
-_STYLES = {"clean": "green", "repaired": "green", "findings": "yellow", "failed": "bold red"}
+_STYLES = {"clean": "green", "repaired": "green", "failed": "bold red"}
 
 
 def status_of(record: Record) -> str:
     if record.error:
         return "failed"
     if not record.report["findings"]:
-        return "clean"
+        is_partial = record.report["backwards"]["untraced"] or record.report["errors"]
+        return "partial" if is_partial else "clean"
     return "repaired" if record.repairs == len(record.report["findings"]) else "findings"
 
 
@@ -48,6 +49,7 @@ def batch_json(records: Records, store: Store) -> dict[str, Any]:
             "branch_commit": record.branch_commit,
             "resumed": record.resumed,
             **{key: record.report.get(key, []) for key in ("findings", "notices", "errors")},
+            "backwards": record.report.get("backwards"),
         }
         for target, record in records.items()
     ]
@@ -59,6 +61,7 @@ def batch_table(records: Records) -> Table:
         Column("repository", overflow="fold"),
         "status",
         *(Column(name, justify="right") for name in ("files", "findings", "repairs", "errors")),
+        Column("traced", justify="right"),
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
@@ -68,8 +71,9 @@ def batch_table(records: Records) -> Table:
         numbers = section["files"], len(section["findings"]), record.repairs, section["errors"]
         table.add_row(
             Text(wording.printable(target.name)),
-            Text(status, _STYLES[status]),
+            Text(status, _STYLES.get(status, "yellow")),
             *("" if record.error else str(number) for number in numbers),
+            "{traced}/{total}".format(**calls) if (calls := record.report.get("backwards")) else "",
         )
     return table
 
@@ -82,6 +86,10 @@ def complaints(records: Records) -> list[str]:
             lines.append(f"error: {target.name}: {record.error}")
         for notice in record.report.get("notices", []):
             lines.append(f"note: {target.name}: {notice['path']}: {notice['message']}")
+        if untraced := record.report.get("backwards", {}).get("untraced"):
+            places = [wording.place(call["path"], call["cell"], call["line"]) for call in untraced]
+            advice = "`gradmend check --run` there can watch the real program"
+            lines.append(f"note: {target.name}: not traced: {wording.first_few(places)}; {advice}")
         for error in record.report.get("errors", []):
             place = wording.place(error["path"], error["cell"], error["line"])
             lines.append(f"error: {target.name}: {place}: {error['message']}")

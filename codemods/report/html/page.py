@@ -40,7 +40,7 @@ def section_of(outcome: Outcome, title: str) -> Section:
         f"{wording.place(shown(p.path), p.cell, p.line)}: {p.message}" for p in report.problems
     ]
     notices = [f"{shown(notice.path)}: {notice.message}" for notice in report.notices]
-    notices += wording.limits(outcome)
+    notices += wording.limits(outcome, listed=", ".join)
     return Section(
         markup=_section(title, errors, notices, [card(outcome, f) for f in outcome.findings]),
         files=len(outcome.files),

@@ -36,6 +36,7 @@ class Analysis:
     called: dict[Function | None, set[Function]] = field(default_factory=dict)
     mistakes: set[tuple[Span, str]] = field(default_factory=set)
     backwards: dict[Function | None, set[Span]] = field(default_factory=dict)  # those that ran
+    traced: set[Span] = field(default_factory=set)  # backwards with a graph, and their losses
     without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
     bounds_hit: set[str] = field(default_factory=set)
     # How often a gradient is cut off in each run whose backwards are sound, by function name.
@@ -124,9 +125,16 @@ def _explore(
         analysis.called.setdefault(subject, set()).update(m.called)
         sent = (event.place.span for event in m.trace.events if isinstance(event, Backward))
         analysis.backwards.setdefault(subject, set()).update(sent)
+        analysis.traced.update(_traced(m.trace))
         analysis.without_grad |= m.without_grad
         analysis.mistakes |= m.mistakes
         analysis.bounds_hit |= m.bounds_hit
+
+
+def _traced(trace: Trace) -> Iterator[Span]:
+    for event in trace.events:
+        if isinstance(event, Backward) and event.roots:
+            yield from (*event.place.spans, *event.roots[0].place.spans)
 
 
 def _stops(trace: Trace) -> int:
