@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..core import findings
+from ..core.findings import RunSummary
 from .outcome import Outcome, in_a_file
 
 JSON_VERSION = 1
@@ -96,7 +97,7 @@ class Result:
     errors: tuple[FileError, ...]
     patch: bytes = b""  # the repairs that `diff` would make, or that `fix` made
     backwards: Backwards = Backwards()
-    run: findings.RunSummary | None = None
+    run: RunSummary | None = None
 
 
 def result_of(outcome: Outcome, patch: bytes = b"") -> Result:
