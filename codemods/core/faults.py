@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from .driver import Driver
+
+DRIVER = "<driver>"  # the `Span.path` of what a `Driver` does
+
 
 class Span(NamedTuple):
     """A range of `Source.text` as `ast` counts it: lines from 1, UTF-8 columns from 0."""
@@ -14,6 +18,10 @@ class Span(NamedTuple):
     column: int
     end_line: int
     end_column: int
+
+    @property
+    def is_in_file(self) -> bool:
+        return self.path != DRIVER
 
     def contains(self, other: Span) -> bool:
         return self.path == other.path and self[1:3] <= other[1:3] and other[3:5] <= self[3:5]
@@ -25,8 +33,6 @@ def overlaps(site: Sequence[Any], span: Span) -> bool:
     return other.path == span.path and other[1:3] < span[3:5] and span[1:3] < other[3:5]
 
 
-# The `Span.path` of statements in `Staging.driver`, which are in no file.
-DRIVER = "<driver>"
 # Among `Fault.behind`: the parameter of `nn.Parameter(...) * 0.1`, which has no name and no owner.
 UNREGISTERED = "<unregistered>"
 
@@ -113,10 +119,7 @@ class Staging(NamedTuple):
     """How to bring a fault about. A rehearsal inherits these choices from the analysis."""
 
     entry: str  # the file to execute
-    as_main: bool = True  # whether its `__name__` is "__main__"
-    # Python to execute afterwards in the entry's namespace: the calls that nothing in sight makes.
-    # `...`, undefined names and attributes that were never set are unknown values.
-    driver: str = ""
+    driver: Driver | None = None  # what to call afterwards; without one, it runs as a script
     # Tests of `if`, `while` and conditional expressions that the code leaves open (unknown
     # values, command-line flags, thresholds that a short run never meets), as they were taken.
     decisions: tuple[tuple[Span, bool], ...] = ()

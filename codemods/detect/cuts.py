@@ -7,7 +7,7 @@ from typing import Any
 
 from ..autograd.graph import ancestors, leading_to, summands
 from ..autograd.trace import Node
-from ..core.faults import DRIVER, Cut, Span, Stack
+from ..core.faults import Cut, Span, Stack
 from .moments import call_distance
 from .training import Training, Update
 
@@ -86,7 +86,7 @@ class CutFinder:
         return (
             node.whole
             and node.span not in self._needed
-            and node.span.path != DRIVER
+            and node.span.is_in_file
             and node.origin.tensor
             and node.origin.otherwise != "None"
         )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..autograd.trace import Trace
-from ..core.faults import DRIVER, Fault, Span
+from ..core.faults import Fault, Span
 from .conflicts import Conflict, find_conflicts
 from .cuts import CutFinder, Edge, needed
 from .growth import growth_faults, is_leak
@@ -43,7 +43,7 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
             found += [reuse_fault(training, group, finder) for group in _grouped(conflicts[index])]
             found += growth_faults(training, leaks[index], finder)
         for fault in found:
-            if fault.used.span.path != DRIVER and seen.isdisjoint(fault.identities):
+            if fault.used.span.is_in_file and seen.isdisjoint(fault.identities):
                 faults.append((fault, index))
             seen.update(fault.identities)
     return faults

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..autograd.graph import ancestors, by_time, is_linear
 from ..autograd.trace import Node
-from ..core.faults import DRIVER, Fault, Place, Span, shared_depth
+from ..core.faults import Fault, Place, Span, shared_depth
 from .cuts import CutFinder, Sites, surviving
 from .moments import call_distance
 from .naming import visible
@@ -26,7 +26,7 @@ def is_leak(training: Training, pile: Pile) -> bool:
     if _rests_on_trailing_results(pile) and (training.trace.caller_unseen or not pile.feeds_back):
         return False
     if any(weights.was_in_eval for node in modules for weights in node.weights):
-        return pile.turn[-1].span.path != DRIVER
+        return pile.turn[-1].span.is_in_file
     if training.trace.caller_unseen:
         return False
     return not any(node.op == "unknown" for node in training.descendants(pile.values))
@@ -122,5 +122,5 @@ def _built(nodes: list[Node], pile: Pile) -> Node:
     computed = [n for n in nodes if n.op != "pass" and n not in chain and not n.accumulates]
     return min(
         sorted(computed or nodes, key=by_time, reverse=True),
-        key=lambda node: (is_linear(node) and not node.scalar, node.span.path == DRIVER),
+        key=lambda node: (is_linear(node) and not node.scalar, not node.span.is_in_file),
     )

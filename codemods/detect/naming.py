@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..autograd.trace import Weights
-from ..core.faults import DRIVER, Place
+from ..core.faults import Place
 
 
 def names_of(weights: Iterable[Weights]) -> tuple[str, ...]:
@@ -17,6 +17,6 @@ def visible(place: Place) -> Place:
     """The place itself, or where a file last had control if it lies in the driver."""
     stack = place.stack
     span = place.span
-    while span.path == DRIVER and stack:
+    while not span.is_in_file and stack:
         span, stack = stack[-1].span, stack[:-1]
-    return place if span.path == DRIVER else Place(span, stack)
+    return place if not span.is_in_file else Place(span, stack)

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ..core.faults import DRIVER, Span
+from ..core.faults import Span
 from ..core.findings import Finding, Report
 from ..files.paths import is_within
 from ..files.project import Project
@@ -73,4 +73,4 @@ class Outcome:
 
 
 def in_a_file(span: Span) -> bool:
-    return span.path != DRIVER
+    return span.is_in_file

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..autograd.trace import Held, Node, Snapshot
-from ..core.faults import DRIVER, Holder
+from ..core.faults import Holder
 from .machine import Machine
 from .values import Instance, Map, Opaque, Scope, Seq, Value, opaques_in
 
@@ -20,8 +20,6 @@ def snapshot_of_self(m: Machine, subject: Value) -> None:
 
 
 def snapshot(m: Machine) -> None:
-    if m.scope.module.path == DRIVER and "_subject" in m.scope.names:
-        return snapshot_of_self(m, m.scope.names["_subject"])
     held: list[Held] = []
     seen: set[int] = set()
     scope: Scope | None = m.scope

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import ast
-
-from ..core.faults import DRIVER
+from ..core.driver import Driver
+from .driving import drive
 from .guess.graphs import guess_graphs
 from .guess.owners import guess_owners
 from .machine import Machine, OutOfBudget
@@ -34,13 +33,13 @@ class Interpreter(Machine):
     def call(self, function: Value, args: list[Value], kwargs: Keywords | None = None) -> Value:
         return calls.call(self, function, args, kwargs or {})
 
-    def run(self, as_main: bool, driver: str) -> None:
-        """Execute the entry file, then the driver among its names."""
-        module = self.modules[self.entry] = Module(self.entry, "__main__" if as_main else "module")
+    def run(self, driver: Driver | None) -> None:
+        """Execute the entry file, as a script unless there is a driver to call it."""
+        module = self.modules[self.entry] = Module(self.entry, "module" if driver else "__main__")
         try:
             imports.run_module(self, module)
             if driver:
-                self._drive(module, driver)
+                drive(self, module, driver)
         except OutOfBudget:
             self.bounds_hit.add("the program is too long to follow to its end")
             self.trace.caller_unseen = True  # a backward may yet come for what has piled up
@@ -50,11 +49,3 @@ class Interpreter(Machine):
             finish()
         guess_graphs(self.trace)
         guess_owners(self.trace)
-
-    def _drive(self, module: Module, driver: str) -> None:
-        self.trace.caller_unseen = True
-        stand_in = Module(DRIVER, "driver")
-        stand_in.scope.parent = module.scope
-        self.scope, self.grad_enabled = stand_in.scope, True
-        for _ in self.block(ast.parse(driver).body):
-            pass

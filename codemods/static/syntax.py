@@ -19,6 +19,8 @@ _REPORTING_NAMES = frozenset(
 )
 _EXITS = frozenset({"exit", "quit", "_exit"})
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_LEAVES = frozenset[type]({ast.Name, ast.Constant})
+_LEAVES_AND_SCOPES = _LEAVES.union(_SCOPES)
 
 LEAVES, NOTHING, SOMETHING, KEEPS, TRAINS = range(-1, 4)
 
@@ -51,12 +53,21 @@ def called_name(call: ast.Call) -> str:
 
 def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """All nodes of a body, less those of the functions and classes defined in it."""
-    pending = list(body)
+    return _walk(body, _LEAVES_AND_SCOPES)
+
+
+def _walk(roots: Iterable[ast.AST], closed: frozenset[type]) -> Iterator[ast.AST]:
+    """As `ast.walk` in half the time, without looking into nodes of the `closed` kinds."""
+    pending: list[object] = list(roots)
     while pending:
         node = pending.pop()
-        yield node
-        if not isinstance(node, _SCOPES):
-            pending.extend(ast.iter_child_nodes(node))
+        if type(node) is list:
+            pending += node
+        elif isinstance(node, ast.AST):
+            yield node
+            if type(node) not in closed:
+                for field in node._fields:
+                    pending.append(getattr(node, field, None))
 
 
 def own_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -127,18 +138,25 @@ def _leaves(last: ast.stmt, weight: int) -> bool:
 
 def evaluates(body: list[ast.stmt]) -> bool:
     """It switches a network to `eval()` and loops: a mode of the script that is worth a run."""
-    return "eval" in called_names(body) and any(
-        isinstance(statement, ast.For | ast.While) for statement in own_statements(body)
-    )
+    return "eval" in called_names(body) and any(loops_in(body))
 
 
-def called_names(body: list[ast.stmt]) -> frozenset[str]:
-    return frozenset().union(*map(_called_in, body))
+def methods_of(cls: ast.ClassDef) -> list[FunctionNode]:
+    return [node for node in cls.body if isinstance(node, FunctionNode)]
 
 
-def _called_in(statement: ast.stmt) -> frozenset[str]:
-    known: frozenset[str] | None = getattr(statement, "calls", None)
-    if known is None:
-        calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
-        known = statement.calls = frozenset(map(called_name, calls))  # type: ignore[attr-defined]
-    return known
+def loops_in(body: list[ast.stmt]) -> Iterator[ast.For | ast.While]:
+    return (one for one in own_statements(body) if isinstance(one, ast.For | ast.While))
+
+
+def calls_in(body: list[ast.stmt]) -> Iterator[ast.Call]:
+    for statement in body:
+        calls: list[ast.Call] | None = getattr(statement, "calls", None)
+        if calls is None:
+            nodes = _walk([statement], _LEAVES)
+            calls = vars(statement)["calls"] = [node for node in nodes if type(node) is ast.Call]
+        yield from calls
+
+
+def called_names(body: list[ast.stmt]) -> set[str]:
+    return set(map(called_name, calls_in(body)))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..core.faults import DRIVER, Span, overlaps
+from ..core.faults import Span, overlaps
 from ..core.findings import Edit
 from ..files.project import Project
 from ..files.shifts import inverse, shift_span
@@ -20,7 +20,7 @@ _LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.SetComp, ast.DictC
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def _span(path: str, first: Any, last: Any = None) -> Span:
+def span_from(path: str, first: Any, last: Any = None) -> Span:
     last = last or first
     return Span(path, first.lineno, first.col_offset, last.end_lineno, last.end_col_offset)
 
@@ -49,14 +49,20 @@ class Part:
 
 def _parts(node: ast.AST, role: Role, path: str) -> list[Part]:
     if role == "call" and isinstance(node, ast.Call):
-        return [Part(_span(path, node), node.func)]
+        return [Part(span_from(path, node), node.func)]
     if role == "test" and isinstance(node, (ast.If, ast.While, ast.IfExp)):
-        return [Part(_span(path, node.test), node.test)]
+        return [Part(span_from(path, node.test), node.test)]
     if role == "loop" and isinstance(node, (*_LOOPS, ast.GeneratorExp)):
-        return [Part(_span(path, node), header_end(node) if isinstance(node, ast.stmt) else node)]
+        return [
+            Part(span_from(path, node), header_end(node) if isinstance(node, ast.stmt) else node)
+        ]
     if role == "statement" and isinstance(node, ast.stmt):
         is_container = isinstance(node, (*_DEFINITIONS, ast.Try, ast.TryStar, ast.Match))
-        return [] if is_container else [Part(_span(path, node, header_end(node)), header_end(node))]
+        return (
+            []
+            if is_container
+            else [Part(span_from(path, node, header_end(node)), header_end(node))]
+        )
     return []
 
 
@@ -90,7 +96,7 @@ class Crossing:
         return self._written[path, role]
 
     def follow(self, span: Span, role: Role) -> list[Span]:
-        if span.path == DRIVER or all(edit.path != span.path for edit in self._edits):
+        if all(edit.path != span.path for edit in self._edits):
             return [span]
         moved = shift_span(span, self._edits, self._start, self._end)
         texts = {part.text for part in parts_near(self._start, span, role) if part.span == span}
@@ -112,7 +118,7 @@ def ways_to(project: Project, goals: Iterable[Span]) -> dict[Span, bool | None]:
     """How each `if` must go for the goals to be reached; None where they lie both ways."""
     ways: dict[Span, bool | None] = {}
     for goal in goals:
-        if goal.path != DRIVER:
+        if goal.is_in_file:
             for test, way in _tests_before(project.source(goal.path).tree, goal):
                 ways[test] = way if ways.get(test, way) == way else None
     return ways
@@ -124,11 +130,11 @@ def _tests_before(tree: ast.AST, goal: Span) -> Iterator[tuple[Span, bool]]:
         for field, way in (("body", True), ("orelse", False)):
             arm = getattr(node, field, None)
             block = arm if isinstance(arm, list) else [arm] if arm else []
-            if not block or not _span(path, block[0], block[-1]).contains(goal):
+            if not block or not span_from(path, block[0], block[-1]).contains(goal):
                 continue
             if isinstance(node, (ast.If, ast.IfExp)):
-                yield _span(path, node.test), way
+                yield span_from(path, node.test), way
             for earlier in block:
                 leaves = isinstance(earlier, ast.If) and isinstance(earlier.body[-1], _EXITS)
                 if leaves and (earlier.end_lineno or 0) < goal.line:
-                    yield _span(path, earlier.test), False
+                    yield span_from(path, earlier.test), False

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..core.faults import Fault, Place, Span, Staging
+from ..core.driver import Call, Driver
+from ..core.faults import DRIVER, Fault, Place, Span, Staging
 from ..files.project import Project
 from ..runtime.rehearsal.messages import Outcome, Plan
-from .outline import Crossing, Role, ways_to
+from .outline import Crossing, Role, span_from, ways_to
 
 TURNS = 4
 TURNS_TO_PILE_UP = 5  # a total that is reset every few turns must still hold three
@@ -77,6 +79,34 @@ def attempts(
         yield replace(first, forced=first.forced | {test: not seen[0]})
 
 
+def _source_of(driver: Driver) -> str:
+    """Python for a rehearsal, to which `...` is an unknown value. Any loop comes last."""
+
+    def arguments(call: Call, *given: str) -> str:
+        unknowns = ["..."] * (call.positional - len(given))
+        return ", ".join([*given, *unknowns, *(f"{key}=..." for key in call.keywords)])
+
+    lines, prefix = [], ""
+    if driver.owner is not None:
+        if not driver.owner.name:
+            lines += ["class _Owner(_Unknown):", *(f" {f} = {f}" for f in driver.loose_methods)]
+        lines.append(f"_owner = {driver.owner.name or '_Owner'}({arguments(driver.owner)})")
+        prefix = "_owner."
+    calls = [f"{prefix}{call.name}({arguments(call)})" for call in driver.calls]
+    if driver.manner == "lightning":
+        calls = ["import lightning", "lightning.Trainer().fit(_owner)"]
+    elif driver.manner == "layer":
+        lines += ["import torch", "_layer = torch.nn.Linear(..., ...)"]
+        calls = [f"_owner({arguments(driver.calls[0], '_layer(...)')}).sum().backward()"]
+    if driver.manner in ("loop", "layer"):
+        calls = ["for _iteration in range(100):", *(f" {call}" for call in calls)]
+    return "\n".join([*lines, *calls, ""])
+
+
+def _last_statement(source: str) -> Span:
+    return span_from(DRIVER, ast.parse(source).body[-1])
+
+
 def write_plan(
     fault: Fault,
     staging: Staging,
@@ -86,8 +116,11 @@ def write_plan(
     seconds: float,
 ) -> Plan:
     """With a `crossing`, the plan is for the patched text, which `project` then is."""
+    driver = _source_of(staging.driver) if staging.driver else ""
 
     def follow(span: Span, role: Role) -> list[Span]:
+        if not span.is_in_file:
+            return [_last_statement(driver)] if role == "loop" else []
         return crossing.follow(span, role) if crossing else [span]
 
     def calls(spans: tuple[Span, ...]) -> list[Span]:
@@ -99,8 +132,8 @@ def write_plan(
     return {
         "entry": staging.entry,
         "text": project.source(staging.entry).runnable,
-        "as_main": staging.as_main,
-        "driver": staging.driver,
+        "as_main": staging.driver is None,
+        "driver": driver,
         "turns": TURNS_TO_PILE_UP if grows else TURNS,
         "loop": follow(fault.loop, "loop")[0] if fault.loop and choices.focused else None,
         "needed_loops": [span for loop in needed for span in follow(loop, "loop")],

@@ -1,6 +1,7 @@
 """The verifier passes the right repair of each kind of fault, and fails the tempting wrong ones."""
 
 import pytest
+from gradmend.core.driver import Call, Driver
 from trials import Program
 
 CACHED_TARGET = """
@@ -17,14 +18,7 @@ CACHED_TARGET = """
             error.backward()
             self.solver.step()
 """
-CACHED_TARGET_DRIVER = """
-    class _Subject(_Unknown):
-        prepare = prepare
-        fit = fit
-    _subject = _Subject()
-    _subject.prepare()
-    _subject.fit(...)
-"""
+CACHED_TARGET_DRIVER = Driver((Call("prepare"), Call("fit", 1)), Call(""), ("prepare", "fit"))
 
 
 @pytest.mark.parametrize(

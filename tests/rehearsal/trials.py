@@ -3,16 +3,16 @@
 import ast
 from textwrap import dedent
 
-from gradmend.core.faults import DRIVER, Fault, Place, Span, Staging
+from gradmend.core.faults import Fault, Place, Span, Staging
 from gradmend.core.findings import Edit
 from gradmend.files.project import Project
 from gradmend.verify.trial import Trial
 
 
 class Program:
-    def __init__(self, folder, text, driver="", **modules):
+    def __init__(self, folder, text, driver=None, **modules):
         self.path = str(folder / "main.py")
-        self.driver = dedent(driver)
+        self.driver = driver
         self.texts = {}
         for name, content in {"main": text, **modules}.items():
             file = folder / f"{name}.py"
@@ -32,11 +32,8 @@ class Program:
         return Span(path, *source.position(start), *source.position(end))
 
     def loop(self, header):
-        if header in self.driver:
-            path, content = DRIVER, self.driver
-        else:
-            path = self._find(header)[0]
-            content = self.texts[path]
+        path = self._find(header)[0]
+        content = self.texts[path]
         line = content[: content.index(header)].count("\n") + 1
         loops = (n for n in ast.walk(ast.parse(content)) if isinstance(n, ast.For | ast.While))
         node = next(node for node in loops if node.lineno == line)

@@ -1,171 +1,112 @@
-"""Calls for the functions and methods that nothing in sight calls, written as Python source."""
+"""Choosing the calls for the functions and methods that nothing in sight calls."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
-from ...files.source import Source
-from ..syntax import BACKWARD_NAMES, FunctionNode, called_names, dotted, own_nodes
+from ...core.driver import Call, Driver
+from ..syntax import (
+    BACKWARD_NAMES,
+    FunctionNode,
+    called_names,
+    calls_in,
+    dotted,
+    loops_in,
+    methods_of,
+    own_nodes,
+)
+from .callgraph import CallGraph
 
-_LOOP = "for _turn in range(100):\n"
-_OWN_CALL = re.compile(r"(?<![\w.])(?:self\.)?(\w+)\(")
-_METHOD_CALL = re.compile(r"\.(\w+)\(")
-_LOOPS = re.compile(r"^\s*(?:for|while) |\[.* for ", re.MULTILINE)
-_TEST_IMPORT = re.compile(r"^(?:import|from) (?:pytest|unittest|torch\.testing)", re.MULTILINE)
+# Each driver, with the function for whose sake it runs.
+Drivers = Iterator[tuple[Driver, FunctionNode]]
 
 
-class Driver(NamedTuple):
-    text: str
-    subject: FunctionNode  # the function for whose sake it runs
+class DriverFinder:
+    def __init__(
+        self, graph: CallGraph, was_called: Callable[[FunctionNode], bool], is_test_file: bool
+    ) -> None:
+        self._graph = graph
+        self._was_called = was_called
+        self._is_test_file = is_test_file
 
-
-class Outline:
-    """The functions of one file, and which of them can matter to a graph."""
-
-    def __init__(self, source: Source) -> None:
-        tree = source.tree
-        self.functions = [node for node in tree.body if isinstance(node, FunctionNode)]
-        self.classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-        everything = [*self.functions, *(m for cls in self.classes for m in _methods(cls))]
-        # The text answers these questions many times faster than the tree.
-        lines = source.text.split("\n")
-        self._texts = {f: "\n".join(lines[f.body[0].lineno - 1 : f.end_lineno]) for f in everything}
-        self._calls = {
-            f: set(_OWN_CALL.findall(text)) - {f.name} for f, text in self._texts.items()
-        }
-        self._add_calls_of_helper_objects()
-        self._is_test_file = bool(_TEST_IMPORT.search(source.text))
-        self.trainers = self._leading_to(BACKWARD_NAMES)
-        loose = [s for s in tree.body if not isinstance(s, FunctionNode | ast.ClassDef)]
-        self.trains_on_import = any(
-            isinstance(statement, ast.For | ast.While | ast.With)
-            or not (self.trainers | BACKWARD_NAMES).isdisjoint(called_names([statement]))
-            for statement in loose
-            if isinstance(statement, ast.For | ast.While | ast.With | ast.Expr | ast.If)
-        )
-        self._evaluators = self._leading_to(frozenset({"eval"}))
-
-    def _add_calls_of_helper_objects(self) -> None:
-        """`x.name()` may be the method of a class that the function, or its own class, makes."""
-        names = {cls.name: {method.name for method in _methods(cls)} for cls in self.classes}
-        for group in (*([f] for f in self.functions), *map(_methods, self.classes)):
-            made = set().union(*(self._calls[function] for function in group)) & names.keys()
-            offered = set().union(*(names[name] for name in made))
-            for function in group if offered else ():
-                called = set(_METHOD_CALL.findall(self._texts[function]))
-                self._calls[function] |= called & offered - {function.name}
-
-    def _leading_to(self, names: frozenset[str]) -> frozenset[str]:
-        found: set[str] = set()
-        more = {function.name for function in self._texts if self._calls_any(function, names)}
-        while more := more - found - {"__init__"}:
-            found |= more
-            more = {f.name for f, calls in self._calls.items() if not calls.isdisjoint(more)}
-        return frozenset(found - {"forward"})
-
-    def _calls_any(self, function: FunctionNode, names: frozenset[str]) -> bool:
-        text = self._texts[function]
-        is_mentioned = any(f".{name}(" in text or f" {name}(" in text for name in names)
-        return is_mentioned and not names.isdisjoint(called_names(function.body))
+    def __iter__(self) -> Drivers:
+        """Outermost functions first, since running them may make the others needless."""
+        graph = self._graph
+        loose = [f for f in graph.functions if f.args.args and f.args.args[0].arg == "self"]
+        plain = [f for f in graph.functions if f not in loose and self._matters(f)]
+        inner = [function for function in plain if graph.is_called(function.name)]
+        for function in plain:
+            if not (function in inner or self._was_called(function) or self._forwards(function)):
+                yield Driver((_call(function),)), function
+        for cls in reversed(graph.classes):
+            yield from self._of_class(cls)
+        names = tuple(function.name for function in loose)
+        yield from self._of_methods(Driver((), _construction("", loose), names), loose)
+        for function in inner:
+            if not self._was_called(function):
+                yield Driver((_call(function),)), function
 
     def _matters(self, function: FunctionNode) -> bool:
-        if self._is_test_file and function.name.startswith("test"):
+        graph, name = self._graph, function.name
+        if self._is_test_file and name.startswith("test"):
             return False  # tests misuse graphs on purpose
-        if function.name in self.trainers:
-            return function.name not in BACKWARD_NAMES or self._calls_any(function, BACKWARD_NAMES)
-        return function.name in self._evaluators and bool(_LOOPS.search(self._texts[function]))
+        if name in graph.trainers:
+            return name not in BACKWARD_NAMES or graph.calls_any(function, BACKWARD_NAMES)
+        return name in graph.evaluators and any(
+            isinstance(node, ast.For | ast.While | ast.ListComp)
+            for node in own_nodes(function.body)
+        )
 
-    def drivers(self, was_called: Callable[[FunctionNode], bool]) -> Iterator[Driver]:
-        """Outermost functions first, since running them may make the others needless."""
-        loose = [f for f in self.functions if f.args.args and f.args.args[0].arg == "self"]
-        plain = [f for f in self.functions if f not in loose and self._matters(f)]
-        inner = set().union(*self._calls.values())
-        for function in (f for f in plain if f.name not in inner):
-            if not was_called(function) and not self._only_forwards(function, was_called):
-                yield Driver(_call(function.name, function), function)
-        for cls in reversed(self.classes):
-            yield from self._class_drivers(cls, was_called)
-        if loose:
-            body = "".join(f"    {f.name} = {f.name}\n" for f in loose)
-            start = f"class _Subject(_Unknown):\n{body}"
-            yield from self._method_drivers(
-                start + _construction("_Subject", loose), loose, was_called
-            )
-        for function in (f for f in plain if f.name in inner):
-            if not was_called(function):
-                yield Driver(_call(function.name, function), function)
-
-    def _only_forwards(
-        self, function: FunctionNode, was_called: Callable[[FunctionNode], bool]
-    ) -> bool:
-        """It is another way into one training function, which has run."""
-        callees = [f for f in self.functions if f.name in self._calls[function] & self.trainers]
-        if len(callees) != 1 or self._calls_any(function, BACKWARD_NAMES):
+    def _forwards(self, function: FunctionNode) -> bool:
+        """It is only another way into one training function, which has run."""
+        graph = self._graph
+        trainers = (f for f in graph.functions if f.name in graph.trainers)
+        callees = [callee for callee in trainers if graph.calls(function, callee.name)]
+        if len(callees) != 1 or graph.calls_any(function, BACKWARD_NAMES):
             return False
-        loops = (node for node in own_nodes(function.body) if isinstance(node, ast.For | ast.While))
-        is_repeated = any(callees[0].name in called_names(loop.body) for loop in loops)
-        return was_called(callees[0]) and not is_repeated
+        return self._was_called(callees[0]) and not _calls_in_a_loop(function, callees[0].name)
 
-    def _class_drivers(
-        self, cls: ast.ClassDef, was_called: Callable[[FunctionNode], bool]
-    ) -> Iterator[Driver]:
+    def _of_class(self, cls: ast.ClassDef) -> Drivers:
         methods = self._with_inherited(cls)
-        by_name = {method.name: method for method in methods}
-        start = _construction(cls.name, methods)
-        step = by_name.get("training_step")
-        if step and "configure_optimizers" in by_name and not was_called(step):
-            yield Driver(f"import lightning\n{start}lightning.Trainer().fit(_subject)\n", step)
+        start = Driver((), _construction(cls.name, list(methods.values())))
+        step = methods.get("training_step")
+        if step and "configure_optimizers" in methods and not self._was_called(step):
+            yield start._replace(manner="lightning"), step
         if any(dotted(base).endswith("Function") for base in cls.bases):
             return
-        yield from self._method_drivers(start, methods, was_called)
-        forward = by_name.get("forward")
-        if (
-            forward
-            and "self.training" in self._texts[forward]
-            and not was_called(forward)
-            and _keeps_statistics(forward)
-        ):
-            feed = (
-                "_subject(_upstream(...)"
-                + ", ..." * (_required(forward) - 2)
-                + ").sum().backward()\n"
-            )
-            prelude = "import torch\n_upstream = torch.nn.Linear(..., ...)\n"
-            yield Driver(f"{prelude}{start}{_LOOP}    {feed}", forward)
+        yield from self._of_methods(start, list(methods.values()))
+        forward = methods.get("forward")
+        if not forward or self._was_called(forward):
+            return
+        if self._graph.mentions(forward, "self.training") and _changes_state_in_training(forward):
+            yield start._replace(calls=(_call(forward, 1),), manner="layer"), forward
 
-    def _has_training_loop(self, method: FunctionNode) -> bool:
-        loops = (node for node in own_nodes(method.body) if isinstance(node, ast.For | ast.While))
-        return any("step" in called_names(loop.body) for loop in loops)
-
-    def _with_inherited(self, cls: ast.ClassDef) -> list[FunctionNode]:
-        methods = {method.name: method for method in _methods(cls)}
-        for base in self.classes[: self.classes.index(cls)]:
+    def _with_inherited(self, cls: ast.ClassDef) -> dict[str, FunctionNode]:
+        classes = self._graph.classes
+        methods = {method.name: method for method in methods_of(cls)}
+        for base in classes[: classes.index(cls)]:
             if base.name in map(dotted, cls.bases):
-                methods = {**{m.name: m for m in self._with_inherited(base)}, **methods}
-        return list(methods.values())
+                methods = self._with_inherited(base) | methods
+        return methods
 
-    def _method_drivers(
-        self, start: str, methods: list[FunctionNode], was_called: Callable[[FunctionNode], bool]
-    ) -> Iterator[Driver]:
+    def _of_methods(self, start: Driver, methods: list[FunctionNode]) -> Drivers:
         """Each training method, called repeatedly, after those that set its object's state."""
-        if not any(map(self._matters, methods)):
+        if not any(self._matters(method) and not self._was_called(method) for method in methods):
             return
         inner = {name for method in methods for name in _self_calls(method)}
         roots = [m for m in methods if m.name not in inner and _is_plain_method(m)]
         setters = [m for m in roots if not self._matters(m) and _sets_state(m)]
         for method in roots:
-            if self._matters(method) and not was_called(method):
-                calls = [_call(f"_subject.{m.name}", m, skip=1) for m in (*setters, method)]
-                if method.name in self.trainers and not self._has_training_loop(method):
-                    calls = [_LOOP, *(f"    {call}" for call in calls)]
-                yield Driver(start + "".join(calls), method)
+            if self._matters(method) and not self._was_called(method):
+                driver = start._replace(calls=tuple(_call(m, 1) for m in (*setters, method)))
+                if method.name in self._graph.trainers and not _calls_in_a_loop(method, "step"):
+                    driver = driver._replace(manner="loop")
+                yield driver, method
 
 
-def _methods(cls: ast.ClassDef) -> list[FunctionNode]:
-    return [node for node in cls.body if isinstance(node, FunctionNode)]
+def _calls_in_a_loop(function: FunctionNode, name: str) -> bool:
+    return any(name in called_names(loop.body) for loop in loops_in(function.body))
 
 
 def _is_plain_method(method: FunctionNode) -> bool:
@@ -175,8 +116,7 @@ def _is_plain_method(method: FunctionNode) -> bool:
 
 
 def _self_calls(method: FunctionNode) -> set[str]:
-    calls = (node.func for node in ast.walk(method) if isinstance(node, ast.Call))
-    names = {dotted(function) for function in calls}
+    names = {dotted(call.func) for call in calls_in(method.body)}
     return {"forward" if n == "self" else n[5:] for n in names if n.split(".")[0] == "self"}
 
 
@@ -194,8 +134,8 @@ def _sets_state(method: FunctionNode) -> bool:
     return False
 
 
-def _keeps_statistics(forward: FunctionNode) -> bool:
-    """It changes its module's state, and only in training: so each step of any loop will."""
+def _changes_state_in_training(forward: FunctionNode) -> bool:
+    """Then each step of any training loop changes it, as with running statistics."""
     return any(
         isinstance(node, ast.If)
         and any(dotted(part) == "self.training" for part in ast.walk(node.test))
@@ -211,21 +151,15 @@ def _writes_to_self(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
 
 
-def _required(function: FunctionNode) -> int:
+def _call(function: FunctionNode, bound: int = 0) -> Call:
+    """A call with the required arguments, less the first `bound`."""
     signature = function.args
-    return len(signature.posonlyargs) + len(signature.args) - len(signature.defaults)
-
-
-def _call(name: str, function: FunctionNode | None, skip: int = 0) -> str:
-    if function is None:
-        return f"{name}()\n"
-    signature = function.args
+    positional = len(signature.posonlyargs) + len(signature.args) - len(signature.defaults)
     named = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
-    given = ["..."] * (_required(function) - skip)
-    given += [f"{parameter.arg}=..." for parameter, default in named if default is None]
-    return f"{name}({', '.join(given)})\n"
+    keywords = tuple(parameter.arg for parameter, default in named if default is None)
+    return Call(function.name, max(positional - bound, 0), keywords)
 
 
-def _construction(name: str, methods: list[FunctionNode]) -> str:
-    initialiser = next((method for method in methods if method.name == "__init__"), None)
-    return "_subject = " + _call(name, initialiser, skip=1)
+def _construction(name: str, methods: list[FunctionNode]) -> Call:
+    calls = (_call(method, 1) for method in methods if method.name == "__init__")
+    return next(calls, Call(name))._replace(name=name)

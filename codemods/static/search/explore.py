@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import gc
 import sys
 from collections.abc import Iterator
@@ -10,16 +11,18 @@ from dataclasses import dataclass, field
 
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Trace
+from ...core.driver import Driver
 from ...core.faults import Fault, Span
 from ...detect.diagnose import diagnose
 from ...files.project import Project
 from ..interpreter import Interpreter
 from ..machine import BUDGET
-from ..syntax import FunctionNode
-from .drivers import Outline
+from ..syntax import BACKWARD_NAMES, FunctionNode, called_names
+from .callgraph import CallGraph
+from .drivers import DriverFinder
 from .paths import Path
-from .staging import staged
-from .triage import is_script
+from .scenario import with_scenario
+from .triage import is_script, is_test_file
 from .unreached import awaits_a_backward
 
 MOST_PATHS = 6
@@ -48,7 +51,7 @@ def analyse(project: Project, entry: str) -> Analysis:
     """Raises `SourceError` where the entry itself cannot be parsed."""
     analysis = Analysis()
     with _unhindered():
-        _explore_all(project, entry, Outline(project.source(entry)), analysis)
+        _explore_all(project, entry, analysis)
     return analysis
 
 
@@ -68,39 +71,42 @@ def _unhindered() -> Iterator[None]:
             gc.enable()
 
 
-def _explore_all(project: Project, entry: str, outline: Outline, analysis: Analysis) -> None:
+def _explore_all(project: Project, entry: str, analysis: Analysis) -> None:
     source = project.source(entry)
-    if source.is_notebook or is_script(entry, source.text) or outline.trains_on_import:
-        _explore(project, entry, outline, "", None, analysis)
+    graph = CallGraph(source)
+    trainers = graph.trainers
+    if source.is_notebook or is_script(entry, source.text) or _trains(source.tree, trainers):
+        _explore(project, entry, trainers, None, None, analysis)
 
     def was_called(function: FunctionNode) -> bool:
         return any(
             (entry, function.lineno, function.name) in called for called in analysis.called.values()
         )
 
-    for driver in outline.drivers(was_called):
-        _explore(
-            project,
-            entry,
-            outline,
-            driver.text,
-            (entry, driver.subject.lineno, driver.subject.name),
-            analysis,
-        )
+    for driver, subject in DriverFinder(graph, was_called, is_test_file(source.text)):
+        _explore(project, entry, trainers, driver, (entry, subject.lineno, subject.name), analysis)
+
+
+def _trains(module: ast.Module, trainers: frozenset[str]) -> bool:
+    """Whether importing it may train."""
+    if any(isinstance(statement, ast.For | ast.While | ast.With) for statement in module.body):
+        return True
+    loose: list[ast.stmt] = [one for one in module.body if isinstance(one, ast.Expr | ast.If)]
+    return not called_names(loose).isdisjoint(trainers | BACKWARD_NAMES)
 
 
 def _explore(
     project: Project,
     entry: str,
-    outline: Outline,
-    driver: str,
+    trainers: frozenset[str],
+    driver: Driver | None,
     subject: Function | None,
     analysis: Analysis,
 ) -> None:
     def run(forced: dict[Span, bool], detailed: bool = False) -> Interpreter:
         m = Interpreter(project, entry, Path(forced), detailed=detailed)
-        m.trainers = outline.trainers
-        m.run(not driver, driver)
+        m.trainers = trainers
+        m.run(driver)
         analysis.spent += BUDGET - m.budget
         return m
 
@@ -116,8 +122,8 @@ def _explore(
         runs = [run(m.path.forced, detailed=True) for m in runs]
         found = diagnose([m.trace for m in runs])
     for fault, index in found:
-        if not awaits_a_backward(fault, runs, outline.trainers):
-            analysis.faults.append((staged(fault, runs[index], not driver, driver), subject))
+        if not awaits_a_backward(fault, runs, trainers):
+            analysis.faults.append((with_scenario(fault, runs[index], driver), subject))
     if all(fault.never_sent for fault, _ in found):
         name = subject[2] if subject else ""
         analysis.stops[name] = analysis.stops.get(name, 0) + sum(_stops(m.trace) for m in runs)

@@ -22,6 +22,7 @@ _IMPORTS_RIVAL = re.compile(
     r"|megengine|jax|tensorflow|dezero|needle)\b",
     re.MULTILINE,
 )
+_IMPORTS_TESTS = re.compile(r"^(?:import|from) (?:pytest|unittest|torch\.testing)", re.MULTILINE)
 _MOST_IMPORTS = 200
 
 
@@ -50,6 +51,10 @@ def is_script(path: str, text: str) -> bool:
         return True
     in_package = os.path.exists(os.path.join(os.path.dirname(path), "__init__.py"))
     return not in_package and bool(_RUNS.search(text))
+
+
+def is_test_file(text: str) -> bool:
+    return bool(_IMPORTS_TESTS.search(text))
 
 
 def _reaches_a_graph(project: Project, entry: str) -> bool:

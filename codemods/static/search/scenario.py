@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from ...autograd.trace import Step, Weights
+from ...core.driver import Driver
 from ...core.faults import Fault, Span, Staging
 from ..machine import Machine
 
 
-def staged(fault: Fault, m: Machine, as_main: bool, driver: str) -> Fault:
+def with_scenario(fault: Fault, m: Machine, driver: Driver | None) -> Fault:
     calls: dict[Weights, set[Span]] = {}
     for node in m.trace.nodes:
         for weights in node.weights:
@@ -45,15 +44,12 @@ def staged(fault: Fault, m: Machine, as_main: bool, driver: str) -> Fault:
     places = filter(None, (fault.built, fault.used, fault.spent, fault.backward, fault.step))
     spans = {span for place in places for span in place.spans}
     assumptions += [f"{claim}, going by its name" for span, claim in m.named if span in spans]
-    methods = re.findall(r"^ *_subject\.?(\w*)\(", driver, re.MULTILINE)
-    names = ", then ".join(name or "forward" for name in methods)
-    if "for _turn" in driver:
-        assumptions.append(f"a loop that is out of sight calls {names}")
-    elif len(methods) > 1:
-        assumptions.append(f"code that is out of sight calls {names}")
+    if driver and (driver.manner in ("loop", "layer") or len(driver.calls) > 1):
+        caller = "code" if driver.manner == "once" else "a loop"
+        names = ", then ".join(call.name for call in driver.calls)
+        assumptions.append(f"{caller} that is out of sight calls {names}")
     staging = Staging(
         m.entry,
-        as_main,
         driver,
         tuple(m.path.taken.items()),
         tuple(sorted({span for spans in calls.values() for span in spans})),

@@ -1,0 +1,22 @@
+"""Calls that nothing in sight makes, which the analysis and a rehearsal both make for it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Call(NamedTuple):
+    """A call whose required arguments are all unknown values."""
+
+    name: str
+    positional: int = 0
+    keywords: tuple[str, ...] = ()
+
+
+class Driver(NamedTuple):
+    calls: tuple[Call, ...]  # functions of the entry file, or methods of `owner`
+    owner: Call | None = None  # makes the object; it is nameless where the class is out of sight
+    loose_methods: tuple[str, ...] = ()  # the file's functions that are methods of such a class
+    # "loop" repeats the calls. "layer" does too, between a trained layer and a backward.
+    # "lightning" leaves the calls to `Trainer.fit`.
+    manner: Literal["once", "loop", "layer", "lightning"] = "once"

@@ -1,0 +1,51 @@
+"""Which functions of one file call which, by name, and so which can matter to a graph."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+
+from ...files.source import Source
+from ..syntax import BACKWARD_NAMES, FunctionNode, called_names, calls_in, dotted, methods_of
+
+
+class CallGraph:
+    def __init__(self, source: Source) -> None:
+        body = source.tree.body
+        self.functions = [node for node in body if isinstance(node, FunctionNode)]
+        self.classes = [node for node in body if isinstance(node, ast.ClassDef)]
+        groups = [*([function] for function in self.functions), *map(methods_of, self.classes)]
+        self._siblings = {function: group for group in groups for function in group}
+        lines = source.text.split("\n")
+        self._texts = {f: "\n".join(lines[f.lineno - 1 : f.end_lineno]) for f in self._siblings}
+        self.trainers = self._leading_to(BACKWARD_NAMES)
+        self.evaluators = self._leading_to({"eval"})
+
+    def mentions(self, function: FunctionNode, name: str) -> bool:
+        """A look at the text, which spares walking the trees of most functions."""
+        return name in self._texts[function]
+
+    def calls_any(self, function: FunctionNode, names: Collection[str]) -> bool:
+        """It calls a function of one of these names, or such a method of anything."""
+        is_mentioned = any(self.mentions(function, name) for name in names)
+        return is_mentioned and not called_names(function.body).isdisjoint(names)
+
+    def calls(self, caller: FunctionNode, name: str) -> bool:
+        """It calls the file's function of this name, or such a method of its own or a helper."""
+        if name == caller.name or not self.calls_any(caller, [name]):
+            return False
+        if any(dotted(call.func) in (name, f"self.{name}") for call in calls_in(caller.body)):
+            return True
+        helpers = [c.name for c in self.classes if any(m.name == name for m in methods_of(c))]
+        return any(self.calls_any(sibling, helpers) for sibling in self._siblings[caller])
+
+    def is_called(self, name: str) -> bool:
+        return any(self.calls(caller, name) for caller in self._siblings)
+
+    def _leading_to(self, names: Collection[str]) -> frozenset[str]:
+        found: set[str] = set()
+        more = {function.name for function in self._siblings if self.calls_any(function, names)}
+        while more := more - found - {"__init__"}:
+            found |= more
+            more = {f.name for f in self._siblings if any(self.calls(f, name) for name in more)}
+        return frozenset(found - {"forward"})
