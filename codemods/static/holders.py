@@ -81,6 +81,8 @@ def shape_of(value: Value) -> str | None:
 
 def _parts(value: Value) -> Iterator[tuple[str, Value, tuple[int, str] | None]]:
     if type(value) is Instance:
+        if value.cls and value.cls.scope.module.is_model:
+            return  # the real library's object has other attributes
         for name, part in value.attributes.items():
             if name.isidentifier():
                 yield f".{name}", part, (id(value), name)

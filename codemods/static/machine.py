@@ -78,7 +78,7 @@ class Machine(ABC):
 
     @property
     def span(self) -> Span:
-        return span_of(self.site, self.scope.module.path)
+        return self.scope.entry or span_of(self.site, self.scope.module.path)
 
     @property
     def place(self) -> Place:
@@ -86,6 +86,8 @@ class Machine(ABC):
 
     def name_of(self, callee: ast.AST) -> str:
         """The dotted name of what is called, as its library spells it."""
+        if self.scope.entry:
+            return ""  # a model's names say nothing of the project's values
         name = dotted(getattr(callee, "func", callee))
         return self.scope.module.aliases.get(name, name)
 
@@ -113,6 +115,7 @@ class Machine(ABC):
     ) -> Node:
         self.clock += 1
         node = Node(self.clock, self.span, self.stack, op, parents, weights, form, saves)
+        node.whole = self.scope.entry is None
         if op != "cut":
             # First estimates, for the few questions that the program asks while it runs.
             for parent in parents:

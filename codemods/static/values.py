@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..autograd.trace import Node, Optimizer, Storage, Weights
+from ..core.faults import Span
 
 Value = Any
 Keywords = dict[str, Value]
@@ -186,6 +187,7 @@ class Scope:
 
     __slots__ = (
         "callee",
+        "entry",
         "handlers",
         "is_generator",
         "module",
@@ -200,6 +202,8 @@ class Scope:
         self.module = module
         self.parent = parent
         self.callee = callee
+        # In the model of a library: the project's call, to which all that happens is put down.
+        self.entry: Span | None = parent.entry if parent else None
         self.outer: dict[str, Scope] | None = None  # names declared global or nonlocal
         self.result: Value = None
         self.is_generator = False
@@ -209,8 +213,9 @@ class Scope:
 class Module:
     """One of the project's files or packages. It is executed when something first needs it."""
 
-    def __init__(self, path: str, name: str) -> None:
+    def __init__(self, path: str, name: str, is_model: bool = False) -> None:
         self.path = path
+        self.is_model = is_model  # it stands for a library, and is none of the project's
         self.scope = Scope(self, None)
         self.scope.names["__name__"] = name
         self.stars: list[Value] = []

@@ -12,7 +12,7 @@ from typing import Any
 
 from .messages import Site
 from .stage import stage
-from .standins.arguments import unstarred
+from .standins.arguments import fitted, unstarred
 from .standins.frameworks import Unseen
 from .standins.library import call_library, library
 from .standins.members import member, set_member
@@ -174,6 +174,12 @@ def _call_builtin(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 def call_with_stars(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     plain, named = unstarred(function, args, kwargs)
     return call(site, function, *plain, **named)
+
+
+def call_back(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A call that the model of a library makes."""
+    plain, named = unstarred(function, args, kwargs)
+    return call(site, function, *fitted(function, plain, named), **named)
 
 
 def bases(*given: Any) -> list[Any]:

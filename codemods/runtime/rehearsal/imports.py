@@ -8,11 +8,12 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from ...torchspec.models import CUSTOMARY, is_model, path_of
 from .access import REPLACED, Namespace, attribute
 from .instrument import HOOKS
 from .messages import Found
 from .stage import stage
-from .standins.library import CUSTOMARY, exports, library
+from .standins.library import exports, library
 from .standins.values import Value, unknown
 
 _ALLOWED = """__build_class__ abs all any bin bool bytes callable chr classmethod complex dict
@@ -134,12 +135,15 @@ class Importer:
     def __init__(
         self,
         hooks: object,
+        primitives: object,
         resolve: Callable[[str, str, int], Found],
         compile: Callable[[str, str], CodeType],
     ) -> None:
         self.hooks = hooks
         self.compile = compile
         self._resolve = resolve
+        stage.modelled = lambda model, name: self._model(model).lookup(name)
+        self._primitives = primitives
         self._modules: dict[str, ProjectModule] = {}
         self._resolved: dict[tuple[str, str, int], ProjectModule | None] = {}
 
@@ -147,6 +151,10 @@ class Importer:
         if path not in self._modules:
             self._modules[path] = ProjectModule(self, path, text, name)
         return self._modules[path]
+
+    def _model(self, name: str) -> ProjectModule:
+        with open(path_of(name), encoding="utf-8") as file:
+            return self.add(file.name, file.read(), name)
 
     def find_module(self, importer: str, module: str, level: int) -> ProjectModule | None:
         key = importer, module, level
@@ -159,8 +167,13 @@ class Importer:
     def imported(self, importer: str, module: str, level: int, name: str | None) -> Any:
         if importer not in self._modules:
             importer = stage.plan["entry"]  # the driver runs in the entry's namespace
+        if is_model(importer) and level and name:
+            is_primitive = module == "primitives"
+            return getattr(self._primitives, name) if is_primitive else stage.modelled(module, name)
         is_torch = not level and module.partition(".")[0] == "torch"
-        source: Any = None if is_torch else self.find_module(importer, module, level)
+        source: Any = (
+            None if is_torch or is_model(importer) else self.find_module(importer, module, level)
+        )
         if source is None:
             source = unknown(module) if level else library(module)
         return source if name is None else attribute(source, name)

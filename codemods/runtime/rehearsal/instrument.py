@@ -10,6 +10,8 @@ import ast
 from types import CodeType
 from typing import Any
 
+from ...torchspec.models import is_model
+
 HOOKS = "__rehearsal__"
 _HEADER = "__header__"
 _EXITS = (ast.Raise, ast.Return, ast.Break, ast.Continue)
@@ -19,7 +21,7 @@ _RAISING_METHODS = ("__getattr__", "__getattribute__", "__next__")
 
 def compile_rehearsal(text: str, path: str) -> CodeType:
     tree = ast.parse(text, path)
-    tree.body = _Instrumenter(path).block(tree.body)
+    tree.body = (_ModelInstrumenter if is_model(path) else _Instrumenter)(path).block(tree.body)
     return compile(tree, path, "exec", dont_inherit=True)
 
 
@@ -377,3 +379,18 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
+
+
+class _ModelInstrumenter(_Instrumenter):
+    """The model of a library runs as a part of the statement and the call that entered it."""
+
+    def site(self, node: Any, last: Any = None) -> ast.expr:
+        if isinstance(node, ast.stmt):
+            return self.hook("statement")
+        return self.hook("call_site") if isinstance(node, ast.Call) else super().site(node, last)
+
+    def hook(self, name: str, *args: ast.expr) -> ast.Call:
+        return super().hook("call_back" if name in ("call", "call_with_stars") else name, *args)
+
+    def items(self, loop: ast.AST, target: ast.expr, iterable: ast.expr) -> ast.expr:
+        return iterable

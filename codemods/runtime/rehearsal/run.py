@@ -10,6 +10,7 @@ from . import access
 from .control import Control, is_last, unpack
 from .imports import Importer
 from .messages import DRIVER, Found, Outcome, Plan, Site
+from .primitives import Primitives
 from .stage import Halt, stage
 from .standins.arguments import mapping, spread
 from .standins.values import unknown
@@ -30,7 +31,7 @@ def rehearse(
     stage.call = access.call
     control = Control()
     hooks = SimpleNamespace()
-    importer = Importer(hooks, resolve, compile)
+    importer = Importer(hooks, Primitives(control), resolve, compile)
     vars(hooks).update(
         Exception=Exception,
         enter=stage.enter,
@@ -41,6 +42,9 @@ def rehearse(
         slice=slice,
         call=access.call,
         call_with_stars=access.call_with_stars,
+        call_back=access.call_back,
+        statement=lambda: stage.statement,
+        call_site=lambda: stage.call_site,
         attribute=access.attribute,
         item=access.item,
         target=access.Target,

@@ -25,6 +25,7 @@ class Halt(BaseException):
 class Stage:
     # Calls anything as the program would. Values need it, and it needs values: hence a slot.
     call: Callable[..., Any]
+    modelled: Callable[[str, str], Any]  # a name in the model of a library, for the same reason
 
     def begin(self, plan: Plan) -> None:
         self.plan = plan

@@ -37,7 +37,7 @@ NO_OPTIMIZER = _guess(r"(?i)sched|(^|[._])(env|prof\w*|\w*bar|ema|timer)$", "{} 
 SCALER = _guess(r"(?i)scaler", "{} is a gradient scaler")
 NESTED_FIELD = _guess(r"past_|cache|hidden_states|attentions|^mems$", "{} holds nested tensors")
 LOGGER = _guess(
-    r"(^|\.)(log(_\w*)?|info|debug|write|format|plot"
+    r"(^|\.)(log(_(?!prob|lik|softmax|density|det|abs_det|pdf|sum|sigmoid)\w*)?|info|debug|write|format|plot"
     r"|(add_(scalar|histogram|image)|set_(postfix|description)|print)\w*)$",
     "{} only logs its arguments",
 )

@@ -12,7 +12,7 @@ from . import tensors
 
 
 def is_module(value: Value) -> bool:
-    return type(value) is Instance and value.base.startswith(("torch.nn.", "lightning."))
+    return type(value) is Instance and value.base.startswith("torch.nn.")
 
 
 def is_apparatus(value: Value) -> bool:

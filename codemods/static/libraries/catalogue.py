@@ -5,17 +5,19 @@ from __future__ import annotations
 import builtins as python_builtins
 import sys
 
+from ...torchspec.models import CUSTOMARY, model_of
 from ..machine import Machine
 from ..values import MISSING, External, Instance, Keywords, Value, unknown
-from . import anatomy, builtins, lightning, pytorch, standard, tensors, unknowns, wrappers
+from . import anatomy, builtins, pytorch, standard, tensors, unknowns
 
 # Libraries that take no tensor's graph and give none.
 _PLAIN = frozenset(sys.stdlib_module_names) | frozenset(
     """numpy scipy sklearn pandas matplotlib seaborn PIL cv2 skimage imageio yaml tqdm wandb
     tensorboardX mlflow loguru rich h5py tyro fire librosa nltk""".split()
 )
-_MODELLED = frozenset({"torch", "torchvision", "lightning", "einops", "apex"})
-_LIGHTNING = ("pytorch_lightning", "lightning.pytorch")
+_MODELLED = frozenset(
+    "torch torchvision einops apex accelerate lightning lightning_fabric pytorch_lightning".split()
+)
 _MODULE_FACTORIES = "torchvision.models."
 # What these return may be anything, a network included.
 _OPEN_RESULTS = (
@@ -29,29 +31,9 @@ _OPEN_RESULTS = (
     "yaml.",
     "queue.",
 )
-# What these names mean in pasted code that has lost its imports.
-_CUSTOMARY = {
-    "torch": "torch",
-    "nn": "torch.nn",
-    "F": "torch.nn.functional",
-    "optim": "torch.optim",
-    "autograd": "torch.autograd",
-    "Variable": "torch.autograd.Variable",
-    "DataLoader": "torch.utils.data.DataLoader",
-    "Categorical": "torch.distributions.Categorical",
-    "np": "numpy",
-    "plt": "matplotlib.pyplot",
-    "tqdm": "tqdm.tqdm",
-    "pl": "lightning",
-    "xrange": "builtins.range",
-    **{name: name for name in ("math", "os", "time", "timeit", "random", "copy", "itertools")},
-}
 
 
 def module(name: str) -> Value:
-    for prefix in _LIGHTNING:
-        if name.startswith(prefix):
-            name = "lightning" + name.removeprefix(prefix)
     root = name.partition(".")[0]
     if root in _PLAIN or root in _MODELLED:
         return External(name)
@@ -59,8 +41,6 @@ def module(name: str) -> Value:
 
 
 def member(owner: str, name: str) -> Value:
-    if owner.startswith("lightning") and name in ("LightningModule", "Trainer", "pytorch"):
-        return External("lightning" if name == "pytorch" else f"lightning.{name}")
     if owner.startswith("tqdm") and name in ("tqdm", "trange", "tqdm_notebook"):
         return External("tqdm.trange" if name == "trange" else "tqdm.tqdm")
     if name == "__name__":
@@ -77,16 +57,15 @@ def builtin(name: str) -> Value:
 
 
 def customary(name: str) -> Value:
-    return External(_CUSTOMARY[name]) if name in _CUSTOMARY else MISSING
+    return External(CUSTOMARY[name]) if name in CUSTOMARY else MISSING
 
 
 def exports(module_name: str, name: str) -> bool:
     """Whether `from module import *` is known to bring this name."""
     if module_name in ("torch.nn", "torch.optim", "torch.distributions"):
         return name[0].isupper() and not name.isupper()
-    return (
-        f"{module_name}.{name}" in standard.FUNCTIONS or f"{module_name}.{name}" in standard.UNARY
-    )
+    path = f"{module_name}.{name}"
+    return path in standard.FUNCTIONS or path in standard.UNARY or bool(model_of(module_name, name))
 
 
 def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
@@ -114,16 +93,16 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
 
 def _call_companion(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
     last = name.rpartition(".")[2]
-    if name == "lightning.Trainer":
-        return lightning.trainer(m, args, kwargs)
     if name.startswith(_MODULE_FACTORIES):
-        return anatomy.as_module(unknown())
+        # `ResNet18_Weights.DEFAULT.transforms()` and the like give settings, and no network.
+        is_setting = "_Weights" in name or last in (
+            "get_weight",
+            "get_model_weights",
+            "list_models",
+        )
+        return unknowns.imported(name) if is_setting else anatomy.as_module(unknown())
     if name.startswith("einops.") and last in ("rearrange", "repeat", "reduce", "einsum"):
         return tensors.apply(m, "einsum" if last == "einsum" else "clone", args, {})
-    if name == "apex.amp.initialize":
-        return wrappers.each(m, args, kwargs)
-    if last in wrappers.METHODS:
-        return wrappers.METHODS[last](m, args, kwargs)
     if name.startswith(("torchvision.utils.", "torchvision.datasets.")):
         tensors.show(m, tensors.operands_of(args, kwargs))
         return unknown()

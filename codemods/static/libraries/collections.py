@@ -44,6 +44,8 @@ def drain(m: Machine, value: Value) -> Seq:
 
 def keep(m: Machine, container: Seq | Map, value: Value) -> None:
     """Note that the container has grown by `value`."""
+    if m.scope.entry:
+        return
     m.grown.append(container)
     m.effects += 1
     values = (

@@ -11,7 +11,6 @@ from . import (
     builtins,
     collections,
     distributions,
-    lightning,
     networks,
     pytorch,
     tensors,
@@ -56,10 +55,6 @@ def attribute(m: Machine, instance: Instance, name: str) -> Value:
         return collections.method(m, Map(instance.attributes.items()), name)
     if instance.base == "attributes" and name in ("pop", "get"):
         return Native(lambda args, kwargs: _entry(instance, name, *args[:2]))
-    if instance.base == lightning.MODULE:
-        found = lightning.attribute(m, instance, name)
-        if found is not MISSING:
-            return found
     if anatomy.is_module(instance) or (instance.base == "?" and name in ("parameters", "to")):
         return networks.attribute(m, instance, name)
     if type(instance.native) is Optimizer:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from ...torchspec.models import WRAPPERS
 from ..holders import holders_in
 from ..machine import Machine
 from ..values import (
@@ -15,7 +16,6 @@ from ..values import (
     Items,
     Keywords,
     Map,
-    Native,
     Seq,
     Stream,
     Value,
@@ -38,10 +38,6 @@ from . import (
 )
 from .builtins import Handler
 
-_WRAPPERS = frozenset(
-    """DataParallel DistributedDataParallel FullyShardedDataParallel compile script trace
-    spectral_norm weight_norm convert_sync_batchnorm Subset""".split()
-)
 _CONSTRUCTORS = frozenset("tensor as_tensor asarray Variable Parameter".split())
 # What these packages return has no graph.
 _PLAIN = tuple(
@@ -59,7 +55,7 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
         args = args[1:]  # after the id of its context
     if last in _SPECIAL and not name.startswith("torch.func"):
         return _SPECIAL[last](m, args, kwargs)
-    if last in _WRAPPERS and (last != "trace" or ".jit." in name):
+    if last == "Subset" or (last in WRAPPERS and name != "torch.trace"):
         wrapped = wrappers.first(m, args, kwargs)
         return anatomy.as_module(wrapped) if last.endswith("Parallel") else wrapped
     if last in _CONSTRUCTORS or last.endswith("Tensor"):
@@ -169,19 +165,6 @@ def _tensor_dataset(m: Machine, args: list[Value], kwargs: Keywords) -> Instance
     return dataset
 
 
-def _scaler(m: Machine, args: list[Value], kwargs: Keywords) -> Instance:
-    scaler = Instance(None, "scaler")
-    scaler.attributes.update(
-        scale=Native(lambda a, k: wrappers.first(m, a, k)),
-        step=Native(lambda a, k: m.call_method(wrappers.first(m, a, k), "step", [])),
-    )
-    return scaler
-
-
-def _checkpoint(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    return m.call(wrappers.first(m, args, kwargs), args[1:])
-
-
 def _load_vector(m: Machine, args: list[Value], kwargs: Keywords) -> None:
     leaves = [value.cell.leaf for value in tensors.operands_of(args[1:]) if value.cell.leaf]
     storages.update_by_hand(m, leaves, silent=True)
@@ -207,10 +190,8 @@ _SPECIAL: dict[str, Handler] = {
     "is_tracing": lambda m, args, kwargs: False,
     "backward": training.backward,
     "grad": training.grad,
-    "GradScaler": _scaler,
     "DataLoader": _loader,
     "TensorDataset": _tensor_dataset,
-    "checkpoint": _checkpoint,
     "vector_to_parameters": _load_vector,
     "from_pretrained": _pretrained_embedding,
     "pad_packed_sequence": _packed,

@@ -226,6 +226,7 @@ UNARY: dict[str, Handler] = {
     ),
     "dataclasses.fields": _fields,
     "dataclasses.replace": _replace,
+    "contextlib.nullcontext": lambda m, args, kwargs: Context(lambda: args[0], lambda: None),
     "weakref.proxy": wrappers.first,
     "weakref.ref": lambda m, args, kwargs: Native(lambda a, k: args[0]),
     "itertools.chain.from_iterable": lambda m, a, k: _chain(

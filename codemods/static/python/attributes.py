@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...autograd.trace import Reset
-from ..libraries import catalogue, collections, objects, tensors, text, unknowns
+from ..libraries import collections, objects, tensors, text, unknowns
 from ..machine import Machine
 from ..values import (
     MISSING,
@@ -35,7 +35,7 @@ def get_attribute(m: Machine, owner: Value, name: str) -> Value:
     if kind is Opaque:
         return unknowns.attribute(m, owner, name)
     if kind is External:
-        return catalogue.member(owner.name, name)
+        return imports.of_library(m, owner.name, name)
     if kind is Seq or kind is Map:
         return collections.attribute(m, owner, name)
     if kind is Module:

@@ -81,6 +81,8 @@ def _call_instance(m: Machine, instance: Instance, args: list[Value], kwargs: Ke
 
 def call_function(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
     node = function.node
+    if function.scope.module.is_model:
+        return _call_model(m, function, args, kwargs)
     if len(m.running) >= DEEPEST:
         m.bounds_hit.add("calls are nested too deeply to follow")
     if len(m.running) >= DEEPEST or m.running.count(node) >= _RECURSION or function.is_overloaded:
@@ -121,6 +123,19 @@ def call_function(m: Machine, function: Function, args: list[Value], kwargs: Key
         for value in opaques_in(scope.result):
             if value.node:
                 value.node.escapes = True
+    return scope.result
+
+
+def _call_model(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
+    """It runs as a part of the project's call, and so is no level of the stack."""
+    scope = Scope(function.scope.module, function.scope, function)
+    scope.entry = m.span._replace()  # a copy, so that the call's own value still gets a node
+    _bind_arguments(m, function, scope, args, kwargs)
+    outer, m.scope = (m.scope, m.site, m.guesses), scope
+    assert isinstance(function.node, ast.FunctionDef)
+    for _ in m.block(function.node.body):
+        pass
+    m.scope, m.site, m.guesses = outer
     return scope.result
 
 

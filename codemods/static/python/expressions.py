@@ -34,7 +34,7 @@ _LAZY = frozenset("enumerate zip iter tqdm islice chain cycle".split())
 def evaluate(m: Machine, expression: ast.expr) -> Value:
     kind = type(expression)
     value = _HANDLERS.get(kind, _unknown)(m, expression)
-    if type(value) is Opaque and (node := value.node) is not None:
+    if type(value) is Opaque and (node := value.node) is not None and not m.scope.entry:
         # Each expression that a graph passes through is a place where it could be cut.
         m.site = expression
         if node.live and (node.span is not m.span or node.stack is not m.stack):

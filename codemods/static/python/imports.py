@@ -7,7 +7,8 @@ import os
 from functools import partial
 
 from ...files.source import SourceError
-from ..libraries import catalogue
+from ...torchspec.models import is_model, model_of, path_of
+from ..libraries import catalogue, models
 from ..machine import Machine
 from ..values import MISSING, Deferred, External, Module, Value, unknown
 
@@ -24,6 +25,8 @@ def bind_import_from(m: Machine, statement: ast.ImportFrom) -> None:
     origin = partial(find_module, m, statement.module or "", importer.path, statement.level)
 
     def load(name: str) -> Value:
+        if importer.is_model and statement.module == "primitives":
+            return models.primitive(m, name)
         module = origin()
         if module is importer:
             return _submodule(m, module, name)
@@ -39,12 +42,23 @@ def bind_import_from(m: Machine, statement: ast.ImportFrom) -> None:
 
 
 def find_module(m: Machine, name: str, importer: str, level: int = 0) -> Value:
-    path = m.project.resolve(name, importer, m.entry, level)
+    if is_model(importer):
+        path = path_of(name) if level else None
+    else:
+        path = m.project.resolve(name, importer, m.entry, level)
     if path is None:
         return catalogue.module(name if not level else f".{name}")
     if path not in m.modules:
-        m.modules[path] = Module(path, name or "package")
+        m.modules[path] = Module(path, name or "package", is_model(path))
     return m.modules[path]
+
+
+def of_library(m: Machine, owner: str, name: str) -> Value:
+    """A member of a library's module: from its model, where it has one."""
+    model = model_of(owner, name)
+    if model is None:
+        return catalogue.member(owner, name)
+    return member(m, find_module(m, model, path_of(model), 1), name)
 
 
 def run_module(m: Machine, module: Module) -> None:
@@ -52,7 +66,7 @@ def run_module(m: Machine, module: Module) -> None:
     if os.path.isdir(module.path):
         return
     try:
-        tree = m.project.source(module.path).tree
+        tree = models.tree(module.path) if module.is_model else m.project.source(module.path).tree
     except SourceError:
         return
     outer = m.scope, m.site, m.stack, m.guesses, m.grad_enabled
@@ -99,7 +113,7 @@ def from_stars(m: Machine, module: Module, name: str, depth: int = 4) -> Value:
         if type(star) is Deferred:
             star = module.stars[index] = star.load()
         if type(star) is External and catalogue.exports(star.name, name):
-            return catalogue.member(star.name, name)
+            return of_library(m, star.name, name)
         if type(star) is Module and _may_define(m, star, name):
             if not star.started:
                 run_module(m, star)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -40,6 +41,9 @@ def turns(
     m: Machine, loop: ast.AST, items: Items, results: list[Seq | Map] | None = None
 ) -> Iterator[Value]:
     """Each item, with the machine inside that turn. The caller must exhaust or close it."""
+    if m.scope.entry:  # a model's loops are none of the project's, and have no place of their own
+        yield from itertools.islice(items.iterator, TURNS + 2 if items.open else KEPT)
+        return
     scope, outer, enclosing = m.scope, m.stack, (m.turn_started, m.loop_needs_exit)
     span, run = span_of(loop, scope.module.path), m.tick()
     site = (span, *((level.span, level.turn) for level in outer if level.kind != "loop"))

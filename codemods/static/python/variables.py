@@ -50,10 +50,10 @@ def declare_outer(m: Machine, names: list[str], is_global: bool) -> None:
 
 def assign(m: Machine, target: ast.expr, value: Value) -> None:
     if isinstance(target, ast.Name):
-        _label(value, target)
+        _label(m, value, target)
         bind(m, target.id, value)
     elif isinstance(target, ast.Attribute):
-        _label(value, target)
+        _label(m, value, target)
         owner = m.evaluate(target.value)
         m.site = target
         m.set_attribute(owner, target.attr, value)
@@ -67,8 +67,10 @@ def assign(m: Machine, target: ast.expr, value: Value) -> None:
         assign(m, target.value, value)
 
 
-def _label(value: Value, target: ast.expr) -> None:
+def _label(m: Machine, value: Value, target: ast.expr) -> None:
     """The first name that a thing is given is the one by which the user knows it."""
+    if m.scope.entry:
+        return
     if type(value) is Opaque:
         cell = value.cell
         if not cell.name:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from inspect import Parameter
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from .modules import Module
@@ -62,6 +64,16 @@ def unstarred(
             missing = ["unseen"] if unseen.is_tracked else []
         kwargs.update((name, unseen[name]) for name in missing)
     return plain, kwargs
+
+
+def fitted(function: Any, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """As many arguments as a hook takes, since that differs between versions of a library."""
+    if not isinstance(function, (FunctionType, MethodType)):
+        return args
+    kinds = [one.kind for one in inspect.signature(function).parameters.values()]
+    if Parameter.VAR_POSITIONAL not in kinds:
+        args = args[: sum(kind < Parameter.VAR_POSITIONAL for kind in kinds)]
+    return [*args, *map(unknown, _missing(function, args, kwargs) or ())]
 
 
 def completed(function: Callable[..., Any]) -> Callable[..., Any]:

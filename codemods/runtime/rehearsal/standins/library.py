@@ -17,33 +17,14 @@ from typing import Any
 
 import torch
 
+from ....torchspec.models import WRAPPERS, model_of
 from ..stage import stage
 from . import frameworks, gradients, modules, optimizers, utilities
 from .operations import new_tensor, operate
 from .unknowns import call_unknown
 from .values import Kind, Value, array, cutting, is_set, mix, operands, unknown
 
-# What people mean by these names, where a fragment leaves out its imports.
-CUSTOMARY = {
-    "torch": "torch",
-    "nn": "torch.nn",
-    "F": "torch.nn.functional",
-    "optim": "torch.optim",
-    "autograd": "torch.autograd",
-    "Variable": "torch.autograd.Variable",
-    "DataLoader": "torch.utils.data.DataLoader",
-    "np": "numpy",
-    "pl": "lightning",
-    "tqdm": "tqdm.tqdm",
-    "trange": "tqdm.trange",
-    "deque": "collections.deque",
-    "defaultdict": "collections.defaultdict",
-    "deepcopy": "copy.deepcopy",
-    **{name: name for name in ("math", "random", "copy", "itertools", "argparse", "collections")},
-}
 _ALIASES = {
-    "pytorch_lightning": "lightning",
-    "lightning.pytorch": "lightning",
     "torch.nn.parameter": "torch.nn",
     "torch.nn.modules": "torch.nn",
     "torch.nn.modules.module": "torch.nn",
@@ -71,10 +52,6 @@ _REAL = {
     typing: "NamedTuple TypedDict cast TYPE_CHECKING",
 }
 _OPERATION_MODULES = ("torch", "torch.nn.functional", "torch.linalg", "torch.fft", "torch.special")
-_WRAPPERS = (
-    *("DataParallel", "DistributedDataParallel", "FullyShardedDataParallel", "compile"),
-    *("weight_norm", "spectral_norm", "convert_sync_batchnorm", "script", "trace"),
-)
 
 
 def _grad_mode(mode: Any = True) -> Any:
@@ -119,7 +96,7 @@ _STANDINS: dict[str, Any] = {
     "argparse.ArgumentParser": utilities.ArgumentParser,
     "argparse.Namespace": types.SimpleNamespace,
     "itertools.count": lambda start=0, step=1: utilities.short_range(start, None, step),
-    "lightning.Trainer": frameworks.Trainer,
+    "builtins.range": range,
     "random.choice": utilities.choice,
     "random.choices": utilities.choices,
     "random.sample": utilities.sample,
@@ -150,7 +127,6 @@ _STANDINS: dict[str, Any] = {
     "torch.nn.ModuleDict": modules.ModuleDict,
     "torch.nn.ParameterDict": modules.ModuleDict,
     "torch.optim.Optimizer": optimizers.Optimizer,
-    "torch.utils.checkpoint.checkpoint": utilities.call_first_argument,
     "torch.utils.data.DataLoader": frameworks.DataLoader,
     "torch.utils.data.TensorDataset": frameworks.TensorDataset,
 }
@@ -166,8 +142,10 @@ def library(path: str) -> Any:
         return library(f"{_ALIASES[owner]}.{name}")
     if path in _STANDINS:
         return _STANDINS[path]
+    if model := model_of(owner, name):
+        return stage.modelled(model, name)
     real = _real_torch(path)
-    if isinstance(real, type) and name not in _WRAPPERS:
+    if isinstance(real, type) and name not in WRAPPERS:
         if issubclass(real, torch.nn.Module):
             return modules.layer_class(name)
         if issubclass(real, torch.optim.Optimizer):
@@ -187,7 +165,7 @@ def _real_torch(path: str) -> Any:
 def exports(module: str, name: str) -> bool:
     """Whether `from module import *` is known to give `name`."""
     path = f"{module}.{name}"
-    return path in _STANDINS or _real_torch(path) is not None
+    return path in _STANDINS or _real_torch(path) is not None or bool(model_of(module, name))
 
 
 def call_library(callee: Value, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -206,7 +184,7 @@ def call_library(callee: Value, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 
 def _call_torch(owner: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if name in _WRAPPERS and (owner, name) != ("torch", "trace"):
+    if name in WRAPPERS and (owner, name) != ("torch", "trace"):
         return utilities.first_argument(*args, **kwargs)
     if name == "Parameter":
         return _parameter(*args, **kwargs)

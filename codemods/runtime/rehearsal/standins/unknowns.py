@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ....torchspec.models import HANDING_BACK
 from ..stage import stage
 from . import gradients, tables
 from .arguments import completed
@@ -15,11 +16,6 @@ from .operations import operate, set_requires_grad
 from .optimizers import Optimizer, optimizer_for
 from .values import Kind, Value, cutting, operands, saving, unknown
 
-# Of GradScaler, Accelerate and Fabric: they hand back what they are given.
-_HANDING_BACK = (
-    *("scale", "prepare", "setup", "unwrap_model", "to_device", "gather_for_metrics"),
-    *("prepare_model", "setup_module", "setup_optimizers", "setup_dataloaders"),
-)
 # They call the function that they are given.
 _LAUNCHERS = ("spawn", "launch", "notebook_launcher", "Process", "Thread", "run", "Fire")
 _STORING = ("append", "appendleft", "extend", "insert")
@@ -129,7 +125,7 @@ def _step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _as_optimizer(receiver: Value, name: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
-    if name in _HANDING_BACK and args:
+    if name in HANDING_BACK and args:
         return args[0] if len(args) == 1 else args
     if name == "zero_grad":
         # A module and an optimizer both have it; only a later `step` tells them apart.
@@ -140,7 +136,7 @@ def _as_optimizer(receiver: Value, name: str, args: Arguments, kwargs: dict[str,
         return None
     if name not in ("step", "optimizer_step"):
         return NotImplemented
-    is_listed = stage.call_site in stage.owners
+    is_listed = stage.call_site in stage.owners or "closure" in kwargs
     if args and not isinstance(args[0], (FunctionType, MethodType)):  # `scaler.step(optimizer)`
         if is_listed or _is_optimizer(args[0]) or hasattr(args[0], "step"):
             return _step(args[0])

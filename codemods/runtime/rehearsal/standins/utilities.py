@@ -101,10 +101,6 @@ def first_argument(*args: Any, **kwargs: Any) -> Any:
     return args[0] if args else kwargs.get("module", kwargs.get("model", first_argument))
 
 
-def call_first_argument(function: Any, *args: Any, **_: Any) -> Any:
-    return function(*args)
-
-
 def from_defaults(settings: Any, *_: Any, **__: Any) -> Any:
     """A command line parsed into a dataclass."""
     try:

@@ -1,0 +1,28 @@
+"""What the models of libraries rest on, for stand-ins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from .control import Control
+from .stage import stage
+from .standins.frameworks import DataLoader
+from .standins.values import Value, unknown
+
+
+class Primitives:
+    def __init__(self, control: Control) -> None:
+        self._control = control
+
+    def known(self, value: Any, default: Any) -> Any:
+        return default if isinstance(value, Value) else value
+
+    def iterations(self, loader: Any, owner: Any) -> Iterator[tuple[int, Any]]:
+        """The loop is the call that entered the model. Without autograd, one batch shows all."""
+        if not torch.is_grad_enabled():
+            return enumerate([unknown("batch")])
+        batches = loader if isinstance(loader, DataLoader) else unknown("batches")
+        return enumerate(self._control.iterate(stage.call_site, batches, None))

@@ -1,0 +1,75 @@
+"""Libraries as plain Python, which the analysis interprets and a rehearsal runs, and their names.
+
+Both read the models as text. Whatever happens in one is put down to the call that entered it.
+"""
+
+from __future__ import annotations
+
+import os
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+# The package, the file that models it, and the names that it offers from anywhere in the package.
+_MODELS = (
+    ("lightning.", "lightning", "LightningModule Trainer"),
+    ("pytorch_lightning.", "lightning", "LightningModule Trainer"),
+    ("lightning.", "launchers", "Fabric"),
+    ("lightning_fabric.", "launchers", "Fabric"),
+    ("accelerate.", "launchers", "Accelerator"),
+    ("torch.", "amp", "GradScaler"),
+    ("apex.amp.", "amp", "initialize scale_loss"),
+    ("torch.utils.checkpoint.", "checkpointing", "checkpoint checkpoint_sequential"),
+    ("torch.distributed.nn.", "distributed", "all_gather all_reduce broadcast gather reduce"),
+)
+_BY_NAME: dict[str, list[tuple[str, str]]] = {}
+for _package, _file, _names in _MODELS:
+    for _name in _names.split():
+        _BY_NAME.setdefault(_name, []).append((_package, _file))
+
+# Functions and classes of torch whose result acts as the network that they were given.
+WRAPPERS = frozenset(
+    """DataParallel DistributedDataParallel FullyShardedDataParallel compile script trace
+    spectral_norm weight_norm convert_sync_batchnorm""".split()
+)
+# Methods of a GradScaler, an Accelerator or a Fabric that was made out of sight.
+HANDING_BACK = frozenset(
+    """scale prepare prepare_model prepare_optimizer unwrap_model gather_for_metrics to_device
+    setup setup_module setup_optimizers setup_dataloaders""".split()
+)
+# What these names mean in pasted code that has lost its imports.
+CUSTOMARY = {
+    "nn": "torch.nn",
+    "F": "torch.nn.functional",
+    "optim": "torch.optim",
+    "autograd": "torch.autograd",
+    "Variable": "torch.autograd.Variable",
+    "DataLoader": "torch.utils.data.DataLoader",
+    "Categorical": "torch.distributions.Categorical",
+    "np": "numpy",
+    "plt": "matplotlib.pyplot",
+    "pl": "lightning",
+    "tqdm": "tqdm.tqdm",
+    "trange": "tqdm.trange",
+    "deque": "collections.deque",
+    "defaultdict": "collections.defaultdict",
+    "deepcopy": "copy.deepcopy",
+    "xrange": "builtins.range",
+    **{
+        name: name
+        for name in "torch argparse collections copy itertools math os random time timeit".split()
+    },
+}
+
+
+def model_of(owner: str, name: str) -> str | None:
+    """The model that defines `name` of the library module `owner`, if there is one."""
+    listed = _BY_NAME.get(name, ())
+    return next((file for package, file in listed if f"{owner}.".startswith(package)), None)
+
+
+def path_of(model: str) -> str:
+    return os.path.join(FOLDER, f"{model}.py")
+
+
+def is_model(path: str) -> bool:
+    return os.path.dirname(path) == FOLDER
