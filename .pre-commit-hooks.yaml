@@ -1,7 +1,7 @@
 - id: gradmend
   name: gradmend check
   description: Report autograd graph bugs in PyTorch code. Executes nothing, and needs no torch.
-  entry: gradmend check
+  entry: gradmend check --force-exclude
   language: python
   types_or: [python, jupyter]
   require_serial: true
@@ -10,7 +10,7 @@
 - id: gradmend-fix
   name: gradmend fix
   description: Write the repairs that verify. Needs a Python with torch; name it with --python.
-  entry: gradmend fix
+  entry: gradmend fix --force-exclude
   language: python
   types_or: [python, jupyter]
   require_serial: true

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..core.faults import Fault
 from ..core.findings import Finding, Report, SetupError
 from ..files.project import Project
-from ..rules import rule_for
+from ..rules import RULES, rule_for
 from ..rules.story import tell
 from ..verify.trial import Verifier
 from .mending import Case, Mending, edits_of
@@ -47,7 +47,7 @@ def wanted(project: Project, faults: list[Fault], options: Options) -> list[Find
         finding
         for finding in findings
         if options.selects(finding.rule, finding.span.path)
-        and not project.source(finding.span.path).suppresses(finding.rule, finding.span)
+        and not project.source(finding.span.path).suppresses(finding.rule, finding.span, RULES)
     ]
 
 

@@ -15,6 +15,7 @@ from ..core.faults import Fault, Span
 from ..core.findings import BackwardCall, Coverage, Notice, Problem
 from ..files.project import Project
 from ..files.source import SourceError
+from ..rules import RULES
 from ..static.search.census import backward_calls
 from ..static.search.explore import Analysis, Function, analyse
 from ..static.search.triage import is_worth_running
@@ -117,19 +118,20 @@ def _in_worker(path: str) -> _Result:
 def _analyse_file(project: Project, parses_all: bool, path: str) -> _Result:
     try:
         source = project.source(path)
+        notices = [*source.notices, *source.comment_notices(RULES)]
         if not (source.is_notebook or is_worth_running(project, path)):
             if parses_all:
                 _ = source.tree  # a file that does not parse is reported
             with suppress(SourceError):
-                return _Result(None, [], backward_calls(source))
-            return _Result(None, [])
+                return _Result(None, notices, backward_calls(source))
+            return _Result(None, notices)
         analysis, backwards = analyse(project, path), backward_calls(source)
         if not analysis.faults and not parses_all:
             project.release(path)
         bounds = [
             f"a bound cut the analysis short: {bound}" for bound in sorted(analysis.bounds_hit)
         ]
-        return _Result(analysis, [*source.notices, *bounds], backwards)
+        return _Result(analysis, notices + bounds, backwards)
     except SourceError as error:
         return _Result(error.problem, [])
     except Exception as error:

@@ -4,127 +4,141 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from dataclasses import dataclass, field
+from functools import cache
 
-from ..core.findings import Problem, SetupError
+from ..core.findings import Notice, Problem, SetupError
 from .errors import reason
-from .paths import ancestors
+from .listing import Listed, Lister
 from .patterns import Patterns
 
-SKIPPED_FOLDERS = frozenset(
-    [
-        *(".git", ".hg", ".svn", ".bzr"),
-        *(".venv", "venv", ".tox", ".nox", ".eggs", ".direnv", ".pixi"),
-        *("site-packages", "dist-packages", "__pypackages__", "node_modules"),
-        *("build", "_build", "dist", "__pycache__", "__MACOSX", ".ipynb_checkpoints"),
-        *(".mypy_cache", ".pytest_cache", ".ruff_cache"),
-    ]
+# Other people's code and stale copies, which only an accident commits.
+_COPIES = frozenset(
+    "site-packages dist-packages __pypackages__ node_modules .ipynb_checkpoints __MACOSX".split()
 )
-_ENVIRONMENT_MARKERS = frozenset(["pyvenv.cfg", "conda-meta"])
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_TOOL_FOLDERS = frozenset(
+    ".git .hg .svn .bzr .venv .tox .nox .eggs .direnv .pixi __pycache__ .mypy_cache "
+    ".pytest_cache .ruff_cache".split()
+)
+# Most often a tool's output, but people also give these names to their own packages.
+_OUTPUT_FOLDERS = frozenset(["build", "_build", "dist", "venv"])
 
 
-class Excluding(Protocol):
-    def excludes(self, path: str, is_folder: bool = False) -> bool: ...
+@dataclass(frozen=True)
+class Excludes:
+    patterns: Sequence[str] = ()  # as in `.gitignore`, from the current or the named folder
+    from_settings: Callable[[str], Patterns | None] = lambda path: None
+    forced: bool = False  # whether they also apply to the paths that are named
 
+    def rule_out(self, path: str) -> bool:
+        """Whether a path that is named is skipped all the same."""
+        if not self.forced:
+            return False
+        every = [*self.given(os.getcwd()), self.from_settings(path)]
+        return any(one and one.match(path, os.path.isdir(path)) for one in every)
 
-def discover(
-    paths: Sequence[str],
-    excludes: Sequence[str] = (),
-    settings_for: Callable[[str], Excluding] | None = None,
-) -> tuple[list[str], list[Problem]]:
-    """Absolute paths, each file once. What is named is always taken; excludes apply below it.
-
-    `excludes` are patterns as in `.gitignore`, relative to the current or the named folder.
-    """
-    walk = _Walk(excludes, settings_for)
-    for path in map(os.path.abspath, paths):
-        try:
-            os.stat(path)
-        except OSError as error:
-            walk.problems.append(Problem(path, f"cannot read it: {reason(error)}"))
-            continue
-        if os.path.isdir(path):
-            walk.add_tree(path)
-        else:
-            walk.add_file(path, os.path.realpath(path))
-    return list(walk.files.values()), walk.problems
-
-
-class _Walk:
-    def __init__(
-        self, excludes: Sequence[str], settings_for: Callable[[str], Excluding] | None
-    ) -> None:
-        self.files: dict[str, str] = {}  # by real path
-        self.problems: list[Problem] = []
-        self._excludes = excludes
-        self._settings_for = settings_for
-
-    def add_file(self, path: str, real: str) -> None:
-        if real not in self.files or os.path.islink(self.files[real]):
-            self.files[real] = path
-
-    def add_tree(self, top: str) -> None:
-        excluded = self._command_line_patterns(top)
-        pending = [(top, os.path.realpath(top), _ignores_above(top))]
-        while pending:
-            folder, real_folder, ignores = pending.pop()
-            entries = self._entries(folder)
-            names = {entry.name for entry in entries}
-            if folder != top and names & _ENVIRONMENT_MARKERS:
-                continue
-            if ".git" in names or ".gitignore" in names:
-                ignores = [*_ignores_in(folder), *([] if ".git" in names else ignores)]
-            folders = []
-            for entry, is_folder in _candidates(entries):
-                if (
-                    _is_ignored(entry.path, is_folder, ignores)
-                    or any(patterns.match_entry(entry.path, is_folder) for patterns in excluded)
-                    or self._settings_exclude(entry.path, is_folder)
-                ):
-                    continue
-                real = os.path.join(real_folder, entry.name)
-                if is_folder:
-                    folders.append((entry.path, real, ignores))
-                else:
-                    self.add_file(
-                        entry.path, os.path.realpath(real) if entry.is_symlink() else real
-                    )
-            pending += reversed(folders)
-
-    def _command_line_patterns(self, top: str) -> list[Patterns]:
-        if not self._excludes:
-            return []
-        found = []
-        for base in dict.fromkeys([os.getcwd(), top]):
-            patterns = Patterns(base, [_as_pattern(text, base) for text in self._excludes])
+    def given(self, *bases: str) -> Iterator[Patterns]:
+        for base in dict.fromkeys(bases) if self.patterns else ():
+            patterns = Patterns(base, [_as_pattern(text, base) for text in self.patterns])
             if patterns.invalid:
                 raise SetupError(f"--exclude {patterns.invalid[0]!r} is not a valid pattern")
-            found.append(patterns)
-        return found
+            yield patterns
 
-    def _settings_exclude(self, path: str, is_folder: bool) -> bool:
-        return bool(self._settings_for and self._settings_for(path).excludes(path, is_folder))
 
-    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+@dataclass
+class Discovery:
+    files: list[str] = field(default_factory=list)  # absolute, each file once
+    problems: list[Problem] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+
+def discover(paths: Sequence[str], excludes: Excludes, all_tracked: bool = False) -> Discovery:
+    """`all_tracked` says that the folders hold the files of a commit, and nothing else."""
+    found = Discovery()
+    by_real_path: dict[str, str] = {}
+    real_folder = cache(os.path.realpath)
+    for named in map(os.path.abspath, paths):
+        if excludes.rule_out(named):
+            continue
         try:
-            with os.scandir(folder) as entries:
-                return sorted(entries, key=lambda entry: entry.name)
+            os.stat(named)
         except OSError as error:
-            self.problems.append(Problem(folder, f"cannot list it: {reason(error)}"))
-            return []
+            found.problems.append(Problem(named, f"cannot read it: {reason(error)}"))
+            continue
+        is_folder = os.path.isdir(named)
+        for path in _Tree(named, excludes, all_tracked).files(found) if is_folder else [named]:
+            folder, name = os.path.split(path)
+            real = os.path.join(real_folder(folder), name)
+            real = os.path.realpath(real) if os.path.islink(real) else real
+            if real not in by_real_path or os.path.islink(by_real_path[real]):
+                by_real_path[real] = path
+    found.files = list(by_real_path.values())
+    found.notices = list(dict.fromkeys(found.notices))
+    return found
 
 
-def _candidates(entries: list[os.DirEntry[str]]) -> Iterator[tuple[os.DirEntry[str], bool]]:
-    """Each with whether it is a folder. A link to a folder is not followed, so none can loop."""
-    for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            if entry.name not in SKIPPED_FOLDERS:
-                yield entry, True
-        # macOS leaves binary `._train.py` files in archives and on shared drives.
-        elif entry.name.lower().endswith((".py", ".ipynb")) and not entry.name.startswith("._"):
-            is_file = os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file()
-            if is_file:
-                yield entry, False
+class _Tree:
+    """One named folder. What would exclude the folder itself does not count within it."""
+
+    def __init__(self, top: str, excludes: Excludes, all_tracked: bool) -> None:
+        self._top = top
+        self._all_tracked = all_tracked
+        self._from_settings = excludes.from_settings
+        self._sparing_top = cache(lambda patterns: patterns.sparing(top))
+        self._given = list(excludes.given(os.getcwd(), top))
+        self._passed_over = cache(self._find_passed_over)
+
+    def files(self, found: Discovery) -> Iterator[str]:
+        lister = Lister(self._enters)
+        for path, is_tracked in sorted(lister.files(self._top), key=_folder_by_folder):
+            skip = self._passed_over(os.path.dirname(path), is_tracked or self._all_tracked)
+            if skip is None:
+                if os.path.isfile(path) and not self._excludes(path, False):
+                    yield path
+            elif skip.message:
+                found.notices.append(skip)
+        found.problems += lister.problems
+        found.notices += lister.notices
+
+    def _enters(self, folder: str) -> bool:
+        skip = self._passed_over(folder, self._all_tracked)
+        return skip is None or bool(skip.message)  # a notice is given only if it holds a script
+
+    def _find_passed_over(self, folder: str, is_tracked: bool) -> Notice | None:
+        """The folder at or above this one that is skipped. It has no message if none is due."""
+        if folder == self._top:
+            return None
+        parent, name = os.path.split(folder)
+        if above := self._passed_over(parent, is_tracked):
+            return above
+        if (name in _TOOL_FOLDERS and not is_tracked) or os.path.islink(folder):
+            return Notice(folder, "")
+        is_copy = name in _COPIES or _holds(folder, *_ENVIRONMENT_MARKERS)
+        if (is_copy and not is_tracked) or self._excludes(folder, True):
+            return Notice(folder, "")
+        if is_copy:
+            return Notice(folder, "skipped as installed or copied code; name it to have it read")
+        if name in _OUTPUT_FOLDERS and not is_tracked and not _is_in_package(folder):
+            return Notice(folder, "skipped as a tool's output; name it to have it read")
+        return None
+
+    def _excludes(self, path: str, is_folder: bool) -> bool:
+        every = [*self._given, self._from_settings(path)]
+        return any(one and self._sparing_top(one).match(path, is_folder) for one in every)
+
+
+def _folder_by_folder(listed: Listed) -> tuple[list[str], str]:
+    folder, name = os.path.split(listed.path)
+    return folder.split(os.sep), name
+
+
+def _holds(folder: str, *names: str) -> bool:
+    return any(os.path.lexists(os.path.join(folder, name)) for name in names)
+
+
+def _is_in_package(folder: str) -> bool:
+    return _holds(folder, "__init__.py") or _holds(os.path.dirname(folder), "__init__.py")
 
 
 def _as_pattern(text: str, base: str) -> str:
@@ -134,30 +148,3 @@ def _as_pattern(text: str, base: str) -> str:
         text = "/" + text[len(inside) :]
     text = text.replace(os.sep, "/")
     return text[1:] if text.startswith("./") else text
-
-
-def _is_ignored(path: str, is_folder: bool, ignores: list[Patterns]) -> bool:
-    for ignore in ignores:  # the nearest comes first, and decides
-        if (verdict := ignore.match_entry(path, is_folder)) is not None:
-            return verdict
-    return False
-
-
-def _ignores_above(top: str) -> list[Patterns]:
-    """Those of the git repository that holds `top`, if one does."""
-    folders = list(ancestors(top))
-    for index, folder in enumerate(folders):
-        if os.path.exists(os.path.join(folder, ".git")):
-            return [ignore for above in folders[1 : index + 1] for ignore in _ignores_in(above)]
-    return []
-
-
-def _ignores_in(folder: str) -> Iterator[Patterns]:
-    for name in (".gitignore", os.path.join(".git", "info", "exclude")):
-        try:
-            with open(os.path.join(folder, name), "rb") as file:
-                lines = file.read().decode("utf-8-sig", "surrogateescape").splitlines()
-        except OSError:
-            continue
-        if lines := [line for line in lines if line.strip() and not line.startswith("#")]:
-            yield Patterns(folder, lines)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..core.findings import Problem
 
 MEGABYTE = 1_000_000
@@ -29,3 +31,17 @@ def reason(error: OSError) -> str:
     """The cause in the system's words, fit for the middle of a sentence."""
     text = error.strerror or str(error)
     return text[:1].lower() + text[1:]
+
+
+def closest_name(name: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
+    import difflib
+
+    close = difflib.get_close_matches(name.lower().replace("_", "-"), known, 1, cutoff)
+    return close[0] if close else None
+
+
+def unknown_name(kind: str, name: str, known: Collection[str]) -> str:
+    """Says that `name` is no known `kind`, with the likeliest one meant, or else all of them."""
+    close = closest_name(name, known)
+    hint = f"did you mean {close!r}?" if close else f"the {kind}s are {', '.join(known)}"
+    return f"unknown {kind} {name!r}; {hint}"

@@ -5,53 +5,39 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from .paths import ancestors, is_within
-
-# pathspec lets a pattern for a folder decide for all that is in it, where git judges each entry by
-# itself: `!logs/keep` does not take back `logs/keep/x.pyc`. So patterns and paths both get a last
-# part that no real path has, and then only a whole path can match.
-_FOLDER, _FILE, _EITHER = "/d\0", "/f\0", "/?\0"
+from .paths import is_within
 
 
 class Patterns:
     def __init__(self, folder: str, lines: Iterable[str]) -> None:
-        import pathspec  # slow to import, and a check of named files seldom needs it
+        from pathspec import GitIgnoreSpec, PathSpec  # slow to import, and seldom needed
 
-        self._folder = os.path.join(folder, "")
+        self._folder = folder
+        self._lines: list[str] = []
         self.invalid: list[str] = []
-        patterns: list[Any] = []  # their class differs between releases
         for line in lines:
             try:
-                patterns += pathspec.GitIgnoreSpec.from_lines([_for_whole_paths(line)]).patterns
+                GitIgnoreSpec.from_lines([line])
             except (ValueError, re.error):
                 self.invalid.append(line)
-        self._spec = pathspec.PathSpec(patterns)
+            else:
+                # To pathspec, `logs/**` is also `logs` itself, and `!logs/keep` is never reached.
+                self._lines.append(line + "/*" if line.endswith("/**") else line)
+        self._files = GitIgnoreSpec.from_lines(self._lines)
+        self._folders = PathSpec(self._files.patterns)  # the last match wins, as `!*/` needs
 
-    def match(self, path: str, is_folder: bool = False) -> bool:
-        """Whether the path, or a folder that holds it, is matched."""
-        folders = ancestors(os.path.dirname(path))
-        return any(self.match_entry(above, True) for above in folders) or bool(
-            self.match_entry(path, is_folder)
-        )
-
-    def match_entry(self, path: str, is_folder: bool) -> bool | None:
-        """For the path itself: False where a `!` pattern takes it back, None where none speaks."""
-        if not is_within(path, self._folder):
+    def match(self, path: str, is_folder: bool = False) -> bool | None:
+        """True if it or a folder above is matched, False if a `!` takes that back, else None."""
+        if path == self._folder or not is_within(path, self._folder):
             return None
-        relative = path[len(self._folder) :] + (_FOLDER if is_folder else _FILE)
-        return self._spec.check_file(relative).include
+        relative = os.path.relpath(path, self._folder)
+        spec, name = (self._folders, relative + "/") if is_folder else (self._files, relative)
+        return spec.check_file(name).include
 
-
-def _for_whole_paths(line: str) -> str:
-    line = re.sub(r"(?<!\\) +$", "", line)
-    negation = "!" if line.startswith("!") else ""
-    stem = line.removeprefix("!").removesuffix("/")
-    if not stem or (len(stem) - len(stem.rstrip("\\"))) % 2:
-        raise ValueError(line)
-    if "/" not in stem:
-        stem = "**/" + stem
-    if stem.endswith("/**"):
-        stem += "/*"
-    return negation + stem + (_FOLDER if line.endswith("/") else _EITHER)
+    def sparing(self, folder: str) -> Patterns:
+        """These patterns, without those that rule out all of `folder`."""
+        if not self.match(folder, True):
+            return self
+        kept = [x for x in self._lines if not Patterns(self._folder, [x]).match(folder, True)]
+        return Patterns(self._folder, kept)

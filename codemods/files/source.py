@@ -6,7 +6,7 @@ import ast
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -32,6 +32,7 @@ class Source:
         if isinstance(content, str):
             content = Script(path, content.encode(), content, "utf-8")
         self._document = content
+        self._comments: list[Suppression] | None = None
 
     @classmethod
     def from_bytes(cls, path: str, data: bytes) -> Source:
@@ -126,20 +127,25 @@ class Source:
         """The lines of the file, or of one cell, as their author sees them, without line ends."""
         return self._document.lines(cell)
 
-    @cached_property
-    def _suppressions(self) -> list[Suppression]:
-        if "gradmend" not in self.text:
-            return []
-        from .suppressions import find_suppressions
+    def _suppressions(self, rules: Collection[str]) -> list[Suppression]:
+        if self._comments is None:
+            self._comments = []
+            if "gradmend" in self.text.lower():
+                from .suppressions import find_suppressions
 
-        return find_suppressions(self.runnable)
+                self._comments += find_suppressions(self.runnable, rules)
+        return self._comments
 
-    def suppresses(self, rule: str, span: Span) -> bool:
-        return any(comment.covers(rule, span.line) for comment in self._suppressions)
+    def suppresses(self, rule: str, span: Span, rules: Collection[str]) -> bool:
+        """`rules` are the names of all rules, which tell a comment's rules from its prose."""
+        return any(comment.covers(rule, span.line) for comment in self._suppressions(rules))
 
-    def suppressed_names(self) -> list[tuple[str, int]]:
-        """Each rule name in a suppression comment, with its line in `text`."""
-        return [(name, found.line) for found in self._suppressions for name in found.rules or ()]
+    def comment_notices(self, rules: Collection[str]) -> Iterator[str]:
+        """What is wrong with the comments that are addressed to gradmend."""
+        for comment in self._suppressions(rules):
+            cell, line, _ = self.locate(self.offset(comment.line, 0))
+            where = f"cell {cell}, line {line}" if cell else f"line {line}"
+            yield from (f"in a comment ({where}): {flaw}" for flaw in comment.flaws)
 
     def patched(self, edits: Iterable[Edit]) -> Source:
         """A copy with the edits made. Insertions at one place keep their order."""

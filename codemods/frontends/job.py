@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..core.findings import Finding, Notice, Problem, SetupError
 from ..engine.options import Options
-from ..files.discovery import discover
+from ..files.discovery import Excludes, discover
+from ..files.errors import unknown_name
 from ..files.project import Project
 from ..report.outcome import Action, Outcome
-from .settings import SettingsFinder, unknown_name
+from .settings import SettingsFinder
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Job:
     select: Sequence[str] | None = None  # takes the place of the settings' choice of rules
     ignore: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    force_exclude: bool = False  # whether excludes also apply to the paths that are named
 
     def __post_init__(self) -> None:
         require_rules([*(self.select or ()), *self.ignore])
@@ -29,20 +31,24 @@ class Job:
     def showing(self, progress: Callable[[str, int, int], None]) -> Job:
         return replace(self, options=replace(self.options, progress=progress))
 
-    def examine(self, paths: Sequence[str], base: str | None = None) -> Outcome:
+    def examine(
+        self, paths: Sequence[str], base: str | None = None, all_tracked: bool = False
+    ) -> Outcome:
         """`base` is the folder that paths are shown from; by default the current one."""
         roots = [os.path.abspath(path) for path in paths]
-        files, problems = discover(roots, self.exclude, self._settings.for_path)
+        found = discover(roots, self._excludes, all_tracked)
         project = Project([root for root in roots if os.path.isdir(root)])
-        outcome = self._examine(project, files, roots, base or os.getcwd())
-        outcome.report.problems[:0] = problems
+        outcome = self._examine(project, found.files, roots, base or os.getcwd())
+        outcome.report.problems[:0] = found.problems
+        outcome.report.notices[:0] = found.notices
         return outcome
 
     def examine_bytes(self, path: str, data: bytes) -> Outcome:
         """Examines `data` in place of the file at `path`, which need not exist."""
         project = Project()
         project.add(path, data)
-        return self._examine(project, [path], [path], os.getcwd())
+        files = [] if self._excludes.rule_out(path) else [path]
+        return self._examine(project, files, [path], os.getcwd())
 
     def fix_bytes(self, path: str, data: bytes) -> tuple[Outcome, bytes]:
         outcome = self.examine_bytes(path, data)
@@ -81,7 +87,6 @@ class Job:
         outcome = Outcome(self.action, project, report, tuple(files), tuple(roots), base)
         if self.action != "check":
             outcome = self._confined(outcome)
-        outcome.report.notices.extend(_misspelt_suppressions(outcome))
         return outcome
 
     def _confined(self, outcome: Outcome) -> Outcome:
@@ -106,6 +111,11 @@ class Job:
     @cached_property
     def _settings(self) -> SettingsFinder:
         return SettingsFinder(_rule_names())
+
+    @property
+    def _excludes(self) -> Excludes:
+        settings_for = self._settings.for_path
+        return Excludes(self.exclude, lambda path: settings_for(path).exclude, self.force_exclude)
 
     @cached_property
     def _options(self) -> Options:
@@ -142,11 +152,3 @@ def _bound_together(outcome: Outcome) -> list[set[str]]:
             joined = {path for edited in _edited(finding) for path in groups.get(edited, ())}
             groups.update(dict.fromkeys(joined, joined))
     return [group for path, group in sorted(groups.items()) if path == min(group)]
-
-
-def _misspelt_suppressions(outcome: Outcome) -> Iterator[Notice]:
-    """Only where findings remain, since that is where a misspelling may have cost something."""
-    for path in sorted({finding.span.path for finding in outcome.report.findings}):
-        for name, _ in outcome.project.source(path).suppressed_names():
-            if name not in _rule_names():
-                yield Notice(path, f"in a comment: {unknown_name('rule', name, _rule_names())}")

@@ -6,11 +6,11 @@ Settings come with the code that is scanned, so they never name anything to exec
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core.findings import SetupError
-from ..files.errors import reason
+from ..files.errors import reason, unknown_name
 from ..files.paths import ancestors
 from ..files.patterns import Patterns
 
@@ -32,10 +32,6 @@ class Settings(NamedTuple):
         return rule in self.ignore or any(
             rule in rules and patterns.match(path) for patterns, rules in self.per_file_ignores
         )
-
-    def excludes(self, path: str, is_folder: bool = False) -> bool:
-        """For a walk: the folders above `path` are taken to be wanted."""
-        return bool(self.exclude and self.exclude.match_entry(path, is_folder))
 
 
 class SettingsFinder:
@@ -65,15 +61,6 @@ class SettingsFinder:
             return None if table is None else _settings(table, path, self._rule_names)
         except SetupError as error:
             raise SetupError(f"{path}: {error}") from None
-
-
-def unknown_name(kind: str, name: str, known: Collection[str]) -> str:
-    """Says that `name` is no known `kind`, with the likeliest one meant, or else all of them."""
-    import difflib
-
-    close = difflib.get_close_matches(name.lower().replace("_", "-"), known, n=1)
-    hint = f"did you mean {close[0]!r}?" if close else f"the {kind}s are {', '.join(known)}"
-    return f"unknown {kind} {name!r}; {hint}"
 
 
 def _load_table(path: str) -> Any:

@@ -154,7 +154,11 @@ def test_large_outputs_are_carried_along():
 def test_suppressions_apply_in_cells():
     source = read(notebook("!ls\na = 1", "b = 2  # gradmend: ignore"))
     spans = [Span(source.path, node.lineno, 0, node.lineno, 1) for node in source.tree.body]
-    assert [source.suppresses("loss-total", span) for span in spans] == [False, False, True]
+    assert [source.suppresses("loss-total", span, ["loss-total"]) for span in spans] == [
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("editor", EDITORS)

@@ -74,7 +74,7 @@ def exercise(chance):
         source = Source.from_bytes(path, data)
         assert source.data == data
         assert source.tree
-        source.suppresses("a", Span(path, 1, 0, 1, 0))
+        source.suppresses("a", Span(path, 1, 0, 1, 0), ["a"])
         for _ in range(3):
             edit = random_edit(chance, source)
             location = source.locate(edit.start)

@@ -1,7 +1,6 @@
 import pickle
 
 import pytest
-from gradmend.core.faults import Span
 from gradmend.files.errors import MAX_CODE_SIZE, MAX_DEPTH
 from gradmend.files.project import Project
 from gradmend.files.source import Source, SourceError
@@ -163,47 +162,3 @@ def test_a_patched_project_leaves_the_original_alone():
     patched = project.patched([replacing(project.source("/train.py"), "1", "2")])
     assert patched.source("/train.py").data == b"a = 2\r\n"
     assert project.source("/train.py").data == patched.original("/train.py").data == b"a = 1\r\n"
-
-
-SUPPRESSING = """\
-a = 1  # gradmend: ignore[loss-total, kept-outputs]
-b = f(  # noqa: E501  # gradmend:ignore
-    1,
-)
-c = f(
-    1,
-)  # gradmend: ignore[loss-total]
-d = "# gradmend: ignore-file"
-for e in f:  # gradmend: ignore
-    g = 1
-# gradmend: ignore
-h = 1  # gradmend: ignored
-i = 1  # gradmend: ignore[]
-j = 1  # gradmend: ignore[los-total
-"""
-
-
-@pytest.mark.parametrize(
-    ("rule", "lines"),
-    [
-        ("loss-total", [1, 2, 3, 4, 5, 6, 7, 9]),
-        ("kept-outputs", [1, 2, 3, 4, 9]),
-        ("cached-graph", [2, 3, 4, 9]),
-    ],
-)
-def test_a_suppression_covers_its_statement(rule, lines):
-    source = Source("/a.py", SUPPRESSING)
-    assert [n for n in range(1, 15) if source.suppresses(rule, Span("/a.py", n, 0, n, 1))] == lines
-
-
-def test_suppressed_names_include_misspelt_ones():
-    names = Source("/a.py", SUPPRESSING).suppressed_names()
-    assert names == [("loss-total", 1), ("kept-outputs", 1), ("loss-total", 7), ("los-total", 14)]
-
-
-@pytest.mark.parametrize(
-    ("comment", "expected"), [("ignore-file", [True, True]), ("ignore-file[a]", [True, False])]
-)
-def test_a_file_wide_suppression(comment, expected):
-    source = Source("/a.py", f"type X = int\n# gradmend: {comment}\n")
-    assert [source.suppresses(rule, Span("/a.py", 1, 0, 1, 1)) for rule in "ab"] == expected

@@ -20,7 +20,7 @@ from .store import Record, Store
 from .targets import Target, without_secrets
 
 _SOURCES = (".py", ".ipynb")
-_SETTINGS = ("pyproject.toml", ".gitignore")
+_SETTINGS = "pyproject.toml"
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def mend(target: Target, plan: Plan, store: Store, scratch: str, jobs: int) -> R
         return replace(earlier, resumed=True)
     store.forget(target)
     missing = _export(repository, scratch)
-    outcome = plan.job(jobs).examine([scratch], base=scratch)
+    outcome = plan.job(jobs).examine([scratch], base=scratch, all_tracked=True)
     outcome.report.problems.extend(missing)
     branch_commit = None
     if outcome.report.edits:
@@ -100,11 +100,11 @@ def _still_holds(
 
 def _export(repository: Repository, folder: str) -> list[Problem]:
     """Writes the commit's sources, byte for byte as git stores them."""
-    os.mkdir(os.path.join(folder, ".git"))  # ends the search for settings and ignore files here
+    os.mkdir(os.path.join(folder, ".git"))  # ends the search for settings and for git here
     wanted = {
         path: entry.blob
         for path, entry in repository.files().items()
-        if path.endswith(_SOURCES) or os.path.basename(path) in _SETTINGS
+        if path.endswith(_SOURCES) or os.path.basename(path) == _SETTINGS
     }
     problems = []
     for name, data in zip(wanted, repository.contents(list(wanted.values())), strict=True):

@@ -27,6 +27,7 @@ _stdin_filename = click.option(
 @click.command(short_help="Report findings; execute nothing.")
 @_paths
 @flags.selection
+@flags.force_exclude
 @_format
 @flags.real_run
 @_stdin_filename
@@ -43,6 +44,7 @@ def check(**given: Any) -> int:
 @click.command(short_help="Print the verified repairs as a patch.")
 @_paths
 @flags.selection
+@flags.force_exclude
 @_format
 @flags.verification
 @flags.real_run
@@ -61,6 +63,7 @@ def diff(**given: Any) -> int:
 @_paths
 @click.option("-i", "--interactive", is_flag=True, help="Ask about each repair.")
 @flags.selection
+@flags.force_exclude
 @_format
 @flags.verification
 @flags.real_run

@@ -73,6 +73,10 @@ selection = _together(
     ),
 )
 
+force_exclude = click.option(
+    "--force-exclude", is_flag=True, help="Skip what is excluded even if it is named as a PATH."
+)
+
 verification = _together(
     click.option(
         "--allow-unverified",
@@ -136,4 +140,5 @@ def job_from(action: Action, flags: dict[str, Any]) -> Job:
         timeout=flags.get("timeout"),
         allow_network=flags["allow_network"],
     )
-    return Job(action, options, flags["select"] or None, flags["ignore"], flags["exclude"])
+    select, forced = flags["select"] or None, flags.get("force_exclude", False)
+    return Job(action, options, select, flags["ignore"], flags["exclude"], forced)
