@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 
 from ..core.findings import Edit, Problem
 
+# Where editors, and notebooks that were exported, start a cell in a script.
+CELL_MARK = r"#(?<![^\s]#) ?(?:%%|In ?\[[\d ]*\]|<codecell>)"
+
 
 class Location(NamedTuple):
     """A place as people count it, all from 1. In a notebook, `line` is within the cell."""
@@ -14,6 +17,14 @@ class Location(NamedTuple):
     cell: int | None
     line: int
     column: int
+
+
+class Replacement(NamedTuple):
+    """New bytes for a range of the stored ones."""
+
+    start: int
+    end: int
+    data: bytes
 
 
 class Document(Protocol):
@@ -29,6 +40,10 @@ class Document(Protocol):
 
     @property
     def data(self) -> bytes: ...
+
+    @property
+    def replacements(self) -> list[Replacement]:
+        """For a patched notebook, all that sets its bytes apart from those that were read."""
 
     def locate(self, offset: int) -> Location: ...
 

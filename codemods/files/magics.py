@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from .document import CELL_MARK
 from .parsing import ParseError, parse
 from .statements import statement_end, statement_start
 
@@ -28,17 +29,12 @@ _AUTOMAGIC = re.compile(
 _INDENTED_START = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]")
 
 
-def as_python(cell: str) -> tuple[str, str] | None:
+def as_python(cell: str) -> tuple[str, str]:
     """A line to put before the cell, if it needs one, and the masked cell.
 
-    None for a cell in another language. Raises `ParseError`, with a line of the cell.
+    Raises `ParseError`, with a line of the cell.
     """
-    while magic := _CELL_MAGIC.match(cell):
-        if _SEPARATE_PYTHON.match(magic[1]):
-            raise ParseError(f"%%{magic[2]} makes it a separate program")
-        if magic[2] not in _PYTHON_CELL_MAGICS:
-            return None
-        cell = _masked(cell, [(*magic.span(1), "")])
+    cell = _without_cell_magics(cell)
     # IPython takes a cell that is indented as a whole.
     header = "if True:\n" if _INDENTED_START.match(cell) else ""
     try:
@@ -52,6 +48,30 @@ def as_python(cell: str) -> tuple[str, str] | None:
     if "__future__" in cell:
         cell = _masked(header + cell, list(_future_imports(tree, header + cell)))[len(header) :]
     return header, cell
+
+
+def script_as_python(text: str) -> tuple[str, list[str]]:
+    """A script of `# %%` cells, masked, and a notice for each cell that is left out."""
+    cells, notices, line = [], [], 1
+    for cell in re.split(f"(?={CELL_MARK})", text):
+        try:
+            cells.append(_without_cell_magics(cell))
+        except ParseError as error:
+            cells.append(re.sub(".", " ", cell))
+            notices.append(f"the cell at line {line} was skipped: {error.message}")
+        line += cell.count("\n")
+    text = "".join(cells)
+    return _masked(text, list(_commands(text))), notices
+
+
+def _without_cell_magics(cell: str) -> str:
+    while magic := _CELL_MAGIC.match(cell):
+        if _SEPARATE_PYTHON.match(magic[1]):
+            raise ParseError(f"%%{magic[2]} makes it a separate program")
+        if magic[2] not in _PYTHON_CELL_MAGICS:
+            raise ParseError(f"%%{magic[2]} is not known to run it as Python")
+        cell = _masked(cell, [(*magic.span(1), "")])
+    return cell
 
 
 def _masked(cell: str, masks: list[tuple[int, int, str]]) -> str:

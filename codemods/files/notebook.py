@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..core.findings import Edit, Problem
-from .document import Location, line_and_column, narrowed, splice, split_lines
+from .document import Location, Replacement, line_and_column, narrowed, splice, split_lines
 from .errors import MAX_CODE_SIZE, check_size
 from .magics import as_python
-from .notebook_json import NotebookFile, Spelling
+from .notebook_json import NotebookFile
 from .parsing import ParseError
 
 
@@ -34,7 +34,7 @@ class _Program(NamedTuple):
 class Notebook:
     def __init__(self, file: NotebookFile) -> None:
         self._file = file
-        self._changed: dict[int, Spelling] = {}
+        self._changed: dict[int, str] = {}  # sources, by the index of their cell
         self.obstacle: Problem | None = None
 
     @cached_property
@@ -50,8 +50,17 @@ class Notebook:
         return self._program.notices
 
     @property
+    def replacements(self) -> list[Replacement]:
+        return list(self._file.replacements(self._changed))
+
+    @property
     def data(self) -> bytes:
-        return self._file.with_sources(self._changed)
+        stored, done = memoryview(self._file.data), 0
+        pieces: list[bytes | memoryview] = []
+        for start, end, data in self.replacements:
+            pieces += [stored[done:start], data]
+            done = end
+        return b"".join([*pieces, stored[done:]]) if pieces else self._file.data
 
     def _region_index(self, offset: int) -> int:
         return max(bisect_right(self._program.regions, offset, key=lambda r: r.start) - 1, 0)
@@ -87,11 +96,8 @@ class Notebook:
         for index, own in by_region.items():
             copy.obstacle = copy.obstacle or self._obstacle(own, index, copy._program)
             if not copy.obstacle:
-                cell, start, _, _ = regions[index]
-                spelling = self._changed.get(cell) or self._file.spelling(cell)
-                copy._changed[cell] = spelling.patched(
-                    edit._replace(start=edit.start - start, end=edit.end - start) for edit in own
-                )
+                cell, start, end, _ = shifted[index]
+                copy._changed[cell] = copy._program.unmasked[start:end].removesuffix("\n")
         return copy
 
     def _obstacle(self, edits: list[Edit], index: int, after: _Program) -> Problem | None:
@@ -149,13 +155,10 @@ def _python_cells(file: NotebookFile, notices: list[str]) -> Iterator[tuple[int,
     for index, cell in enumerate(file.cells):
         if cell.kind not in ("code", "markdown", "raw", "heading"):
             notices.append(f"cell {index + 1} was skipped: its cell_type is {cell.kind!r}")
-        if not (cell.kind == "code" and cell.source.strip() and cell.language in ("", "python")):
+        if not (cell.kind == "code" and cell.source.strip()):
             continue
         try:
-            python = as_python(cell.source + "\n")
+            yield index, *as_python(cell.source + "\n")
         except ParseError as error:
             where = f"line {error.line}: " if error.line else ""
             notices.append(f"cell {index + 1} was skipped: {where}{error.message}")
-            continue
-        if python:
-            yield index, *python

@@ -15,20 +15,8 @@ _TOO_DEEP = (
     "one), 200 open brackets and 100 indents"
 )
 _NESTING_ERRORS = ("too many nested", "too many levels of indentation")
-
-# What only Python 2 takes, as seen on the line where Python 3 gives up.
-_PYTHON_2 = (
-    (r"(?:^|[:;])\s*print(?:\s+[^\s(=]|[\"'])", "a print statement"),
-    (r"(?:^|[:;])\s*exec\s+[\w\"']", "an exec statement"),
-    (r"^\s*except\s+(?:[\w.]+|\(.*\))\s*,\s*\w+\s*:", "`except Error, name`"),
-    (r"(?:^|[:;])\s*raise\s+[\w.]+\s*,", "`raise Error, message`"),
-    (r"\bur[\"']", "a `ur` string"),
-    (r"^[^\"'#]*[\w)\]]\s*<>\s*[\w(\"']", "the `<>` operator"),
-    (r"^[^\"'#]*`[^`]+`", "backticks"),
-    (r"^[^\"'#]*\b(?:\d+|0[xX][\da-fA-F]+)L\b", "a long integer"),
-    (r"^[^\"'#]*(?<![\w.])0[0-7]*[1-7][0-7]*\b(?!\.)", "an octal number without `0o`"),
-    (r"^\s*def\s+\w+\s*\((?:[^()=:]*,)?\s*\(|\blambda\s*\(", "a tuple parameter"),
-)
+# How Python 3 refuses `print x`, `exec x` and `except Error, name`.
+_PYTHON_2_ERRORS = ("Missing parentheses in call to", "multiple exception types must be")
 
 
 class Parsed(NamedTuple):
@@ -82,14 +70,12 @@ def _explain(error: SyntaxError, text: str) -> str:
         return "it holds an unresolved merge conflict"
     if text.startswith("version https://git-lfs"):
         return "it is a Git LFS pointer, not the file itself: run `git lfs pull`"
-    if len(line) < 1000:  # the patterns are not linear
-        for pattern, what in _PYTHON_2:
-            if re.search(pattern, line):
-                return f"this looks like Python 2 ({what}); gradmend reads Python 3"
+    if error.msg.startswith(_PYTHON_2_ERRORS):
+        return f"this looks like Python 2, and gradmend reads Python 3: {error.msg}"
     if re.search(r"[(,]\s*async\s*=", line):
         return "syntax error: `async` is a keyword since Python 3.7; torch takes `non_blocking`"
     if line.lstrip().startswith(("%", "!")):
-        return "syntax error: `%` and `!` commands work only in a notebook"
+        return "syntax error: `%` and `!` commands work only in a notebook or under `# %%`"
     return f"syntax error: {error.msg}"
 
 

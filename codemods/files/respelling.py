@@ -13,7 +13,6 @@ from .syntax import is_valid
 # What libcst refuses or misplaces, with a stand-in that is as long. It sees only the stand-ins,
 # and gives only positions, so a match inside a string does no harm.
 _QUIRKS = (
-    (r"(?<!\\)\\N\{[\w -]*\}", "_"),  # a named escape
     (r"![rsa] +(?=[:}])", " "),  # a space after a conversion
     (r"\b[tT](?=[rR]?['\"])|(?<=\b[rR])[tT](?=['\"])", "f"),  # a template string
 )
@@ -60,7 +59,6 @@ class _Respeller:
             self._letters[start:end] = ["\\\n".join(lines)] + [""] * (end - start - 1)
 
     def _visit(self, node: cst.CSTNode) -> None:
-        kind = type(node).__name__  # older releases of libcst lack the classes for newer syntax
         if isinstance(node, cst.FormattedString | cst.ConcatenatedString):
             self._string(node)
             return
@@ -72,9 +70,9 @@ class _Respeller:
             self._put(self._extent(node)[0], self._extent(node.name)[1], node.name.value)
         elif isinstance(node, cst.ExceptHandler | cst.ExceptStarHandler):
             self._bare_exception_list(node.type)
-        elif kind in ("LazyImport", "LazyImportFrom"):
+        elif isinstance(node, cst.LazyImport | cst.LazyImportFrom):
             self._replace_prefix(node, r"lazy[\s\\]+(\w+)", r"\1")
-        elif kind == "StarredDictComp":
+        elif isinstance(node, cst.StarredDictComp):
             self._replace_prefix(node, r"\{[\s\\]*\*\*", "{")
         elif isinstance(node, cst.BaseSimpleComp):
             for child in node.children:

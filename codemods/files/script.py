@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import codecs
 import re
+import tokenize
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from ..core.findings import Edit, Problem
 from .document import (
+    CELL_MARK,
     Location,
+    Replacement,
     line_and_column,
     narrowed,
     splice,
@@ -17,40 +21,41 @@ from .document import (
     with_plain_line_ends,
 )
 from .errors import SourceError
+from .syntax import is_valid
 
-# PEP 263. `tokenize.detect_encoding` is stricter than Python: it refuses CR line ends, and a
-# first line that is itself in the declared encoding.
-_CODING = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
-_EDITOR_SPELLING = re.compile(r"(utf-8|latin-1|iso-8859-1|iso-latin-1)-.*")  # as in utf-8-unix
+_CELL_MARK = re.compile(CELL_MARK)
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
+@dataclass(frozen=True)
 class Script:
-    def __init__(
-        self, path: str, data: bytes, text: str, encoding: str, obstacle: Problem | None = None
-    ) -> None:
-        self.path = path
-        self.data = data
-        self.text = text
-        self.encoding = encoding
-        self.obstacle = obstacle
-        self.notices: list[str] = []
+    path: str
+    data: bytes
+    text: str
+    unmasked: str  # with the IPython commands of `# %%` cells, and as long as `text`
+    encoding: str = "utf-8"
+    notices: list[str] = field(default_factory=list)
+    obstacle: Problem | None = None
+    replacements: list[Replacement] = field(default_factory=list)
 
     def locate(self, offset: int) -> Location:
         return Location(None, *line_and_column(self.text, offset))
 
     def lines(self, cell: int | None) -> list[str]:
-        return split_lines(self.text)
+        return split_lines(self.unmasked)
 
     def patched(self, edits: Sequence[Edit]) -> Script:
-        text = splice(self.text, edits)
-        data = None if self.obstacle else self._encoded(edits, text)
-        if data is None:
+        edits = [narrowed(edit, self.text) for edit in edits]
+        copy = replace(self, text=splice(self.text, edits), unmasked=splice(self.unmasked, edits))
+        if self.obstacle:
+            return copy
+        if any(self.text[start:end] != self.unmasked[start:end] for _, start, end, _ in edits):
+            message = "the repair would change an IPython command"
+        elif (data := self._encoded(edits, copy.text)) is None:
             message = f"the repair cannot be written in this file's encoding, {self.encoding}"
-            return Script(self.path, self.data, text, self.encoding, Problem(self.path, message))
-        return Script(self.path, data, text, self.encoding)
+        else:
+            return replace(copy, data=data)
+        return replace(copy, obstacle=Problem(self.path, message))
 
     def _encoded(self, edits: Sequence[Edit], expected: str) -> bytes | None:
         """The bytes with the edits made, or None unless they read back as `expected`."""
@@ -73,7 +78,7 @@ class Script:
             result.extend(piece)
 
         done = done_bytes = 0
-        for edit in (narrowed(edit, self.text) for edit in edits):
+        for edit in edits:
             start, end = (at + bisect_left(pairs, at) for at in (edit.start, edit.end))
             # Old bytes are copied, never encoded again: some encodings spell a letter two ways.
             kept = len(stored[done:start].encode(self.encoding))
@@ -94,18 +99,20 @@ def _line_end_at(stored: str, offset: int) -> str:
 def read_script(path: str, data: bytes) -> Script:
     refuse_wide_encoding(path, data, "Python")
     body = data.removeprefix(codecs.BOM_UTF8)
-    declared = _declared_encoding(path, body)
-    if declared not in (None, "utf-8") and len(body) != len(data):
-        message = f"it starts with a UTF-8 byte order mark, but its coding line says {declared}"
-        raise SourceError(Problem(path, message, 1))
-    encoding = declared or "utf-8"
+    encoding = _declared_encoding(path, data)
     try:
         text = with_plain_line_ends(body.decode(encoding))
     except UnicodeDecodeError as error:
-        raise SourceError(_undecodable(path, body, error.start, declared)) from None
+        raise SourceError(_undecodable(path, body, error.start, encoding)) from None
     except (LookupError, UnicodeError):
-        raise SourceError(_unknown_encoding(path, encoding)) from None
-    return Script(path, data, text, encoding)
+        message = f"its coding line names {encoding!r}, which is no known text encoding"
+        raise SourceError(Problem(path, message, 1)) from None
+    if not _CELL_MARK.search(text) or is_valid(text):
+        return Script(path, data, text, text, encoding)
+    from .magics import script_as_python
+
+    masked, notices = script_as_python(text)
+    return Script(path, data, masked, text, encoding, notices)
 
 
 def refuse_wide_encoding(path: str, data: bytes, reader: str) -> None:
@@ -119,27 +126,24 @@ def refuse_wide_encoding(path: str, data: bytes, reader: str) -> None:
     raise SourceError(Problem(path, message))
 
 
-def _declared_encoding(path: str, body: bytes) -> str | None:
-    match = _CODING.match(body)
-    if not match:
-        return None
-    name = match[1].decode()
-    plain = _EDITOR_SPELLING.fullmatch(name.lower().replace("_", "-"))
+def _declared_encoding(path: str, data: bytes) -> str:
+    # Unlike Python, `tokenize` wants these two lines in UTF-8, and ended by LF.
+    first_lines = re.split(rb"\r\n?|\n", data, maxsplit=2)[:2]
+    lines = (line.decode(errors="replace").encode() + b"\n" for line in first_lines)
     try:
-        return codecs.lookup(plain[1].replace("iso-latin", "latin") if plain else name).name
-    except LookupError:
-        raise SourceError(_unknown_encoding(path, name)) from None
+        encoding, _ = tokenize.detect_encoding(lambda: next(lines, b""))
+    except SyntaxError as error:
+        has_mark = data.startswith(codecs.BOM_UTF8)
+        cause = "it contradicts the byte order mark of UTF-8" if has_mark else error.msg
+        raise SourceError(Problem(path, f"its coding line cannot be used: {cause}", 1)) from None
+    return encoding.removesuffix("-sig")
 
 
-def _unknown_encoding(path: str, name: str) -> Problem:
-    return Problem(path, f"its coding line names {name!r}, which is no known text encoding", 1)
-
-
-def _undecodable(path: str, body: bytes, offset: int, declared: str | None) -> Problem:
+def _undecodable(path: str, body: bytes, offset: int, encoding: str) -> Problem:
     line = len((body[:offset] + b".").splitlines())
     byte = f"byte 0x{body[min(offset, len(body) - 1)]:02x}"
-    if declared:
-        message = f"{byte} is not valid in {declared}, the encoding that its coding line declares"
+    if encoding != "utf-8":
+        message = f"{byte} is not valid in {encoding}, the encoding that its coding line declares"
     elif b"\0" in body:
         return Problem(path, "it holds binary data, not Python source")
     else:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..core.faults import Span
 from ..core.findings import Edit, Problem
-from .document import Document, Location
+from .document import Document, Location, Replacement
 from .errors import MAX_CODE_SIZE, MAX_NOTEBOOK_SIZE, SourceError, check_size, reason
 from .parsing import Parsed, ParseError, parse
 from .script import Script, read_script
@@ -30,7 +30,7 @@ class Source:
     def __init__(self, path: str, content: str | Document) -> None:
         self.path = path
         if isinstance(content, str):
-            content = Script(path, content.encode(), content, "utf-8")
+            content = Script(path, content.encode(), content, content)
         self._document = content
         self._comments: list[Suppression] | None = None
 
@@ -67,6 +67,10 @@ class Source:
         if self._document.obstacle:
             raise SourceError(self._document.obstacle)
         return self._document.data
+
+    @property
+    def replacements(self) -> list[Replacement]:
+        return self._document.replacements
 
     @property
     def is_notebook(self) -> bool:

@@ -33,8 +33,6 @@ def read(data):
         ("!ls\na = b  # why?", "0\na = b"),
         ("%%time\na = 1", "a = 1"),
         ("#@title Train\n%%capture out\n%%time\n!ls\na = 1", "0\na = 1"),
-        ("%%bash\nls\nfor a in b; do c; done", ""),
-        ("%%sql\nselect", ""),
         ("await f()", "await f()"),
         ("  a = 1\n  b = 2", "if True:\n    a = 1\n    b = 2"),
         ("from __future__ import (\n    annotations,\n)\na = 1", "pass\na = 1"),
@@ -70,12 +68,28 @@ def test_a_cell_of_an_unknown_type_is_not_passed_over_in_silence():
     assert read(notebook(("Code", "a"))).notices == ["cell 1 was skipped: its cell_type is 'Code'"]
 
 
-def test_other_languages_are_skipped():
+def test_a_notebook_in_another_language_is_skipped_with_a_notice():
     source = read(notebook("a <- 1", language="R"))
     assert (source.text, source.notices) == ("", ["skipped: its kernel is R, not Python"])
-    document = json.loads(notebook("a = 1", "b = 2"))
-    document["cells"][0]["metadata"] = {"vscode": {"languageId": "javascript"}}
-    assert read(json.dumps(document).encode()).text.split() == ["b", "=", "2"]
+
+
+@pytest.mark.parametrize("magic", ["bash", "sql", "unheard_of"])
+def test_a_cell_under_another_magic_is_skipped_with_a_notice(magic):
+    source = read(notebook(f"%%{magic}\nselect", "a = 1"))
+    (notice,) = source.notices
+    assert ast.unparse(source.tree) == "a = 1"
+    assert notice.startswith(f"cell 1 was skipped: %%{magic}")
+
+
+@pytest.mark.parametrize("tag", ["plaintext", "javascript", "shellscript"])
+def test_the_language_that_an_editor_tagged_a_cell_with_does_not_decide(tag):
+    document = json.loads(notebook("a = 1", "let b = 2;", language="plaintext"))
+    for cell in document["cells"]:
+        cell["metadata"] = {"vscode": {"languageId": tag}}
+    source = read(json.dumps(document).encode())
+    (notice,) = source.notices
+    assert ast.unparse(source.tree) == "a = 1"
+    assert notice.startswith("cell 2 was skipped")
 
 
 BEFORE = [("markdown", "é"), "a = 'é' < b\nc = 2", "%%time\nfor d in e:\n\tf\n", "g", "h\ni"]
@@ -136,6 +150,13 @@ def test_a_patch_that_a_cell_cannot_take_is_no_repair(old, new, cause):
     source = read(notebook("!echo\nif a:\n    b", "c", "%%time\ne", " g"))
     with pytest.raises(SourceError, match=cause):
         _ = source.patched([replacing(source, old, new)]).tree
+
+
+def test_the_lines_around_a_repair_keep_their_spelling():
+    stored = rb'["\u0061 = \"\\n\"\r\nb", " = 1\n" , "c = \"\/\"\n",  "d = \"\\\\\""]'
+    data = b'{"cells": [{"cell_type": "code", "source": %b}]}' % stored
+    source = read(data)
+    assert source.patched([replacing(source, "d =", "e =")]).data == data.replace(b'"d =', b'"e =')
 
 
 def test_format_three():
