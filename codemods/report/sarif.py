@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
-from collections.abc import Iterable
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote
@@ -12,6 +16,8 @@ from . import wording
 from .results import Edit, Finding, Fix, Result
 
 Json = dict[str, Any]
+
+_LONGEST_DESCRIPTION = 1000  # GitHub takes 1024 characters
 
 
 class Rule(Protocol):
@@ -39,7 +45,10 @@ def as_sarif(result: Result, rules: Iterable[Rule], version: str) -> Json:
         "tool": {"driver": driver},
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
-        "results": [_result(finding) for finding in result.findings],
+        "results": [
+            _result(finding) | {"partialFingerprints": {"subject/v1": fingerprint}}
+            for finding, fingerprint in zip(result.findings, _fingerprints(result), strict=True)
+        ],
     }
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -48,11 +57,28 @@ def as_sarif(result: Result, rules: Iterable[Rule], version: str) -> Json:
     }
 
 
+def _fingerprints(result: Result) -> Iterator[str]:
+    """They outlast a move of the lines. GitHub's upload action adds its own beside them."""
+    seen: Counter[str] = Counter()
+    for finding in result.findings:
+        identity = ascii((finding.path, finding.rule, re.findall("`(.*?)`", finding.message)[:1]))
+        seen[identity] += 1
+        yield f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}:{seen[identity]}"
+
+
+def _message(text: str) -> Json:
+    """SARIF keeps single braces for its placeholders."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
+
+
 def _rule(rule: Rule) -> Json:
+    first_paragraph = rule.explanation.strip().partition("\n\n")[0]
+    explanation = _message(rule.explanation)
     return {
         "id": rule.name,
-        "shortDescription": {"text": rule.summary},
-        "help": {"text": rule.explanation, "markdown": rule.explanation},
+        "shortDescription": _message(rule.summary),
+        "fullDescription": _message(textwrap.shorten(first_paragraph, _LONGEST_DESCRIPTION)),
+        "help": explanation | {"markdown": explanation["text"]},
         "defaultConfiguration": {"level": rule.severity},
     }
 
@@ -61,14 +87,14 @@ def _result(finding: Finding) -> Json:
     result: Json = {
         "ruleId": finding.rule,
         "level": finding.severity,
-        "message": {"text": wording.in_cell(finding.message, finding.cell, finding.line)},
+        "message": _message(wording.in_cell(finding.message, finding.cell, finding.line)),
         "locations": [_location(finding.path, finding.cell, _region(finding))],
         "properties": {"assumptions": finding.assumptions, "advice": finding.advice},
     }
     if finding.trace:
         steps = [
-            _location(note.path, note.cell, {"startLine": note.line})
-            | {"message": {"text": wording.in_cell(note.note, note.cell, note.line)}}
+            _location(note.path, note.cell, _line(note.line))
+            | {"message": _message(wording.in_cell(note.note, note.cell, note.line))}
             for note in finding.trace
         ]
         result["codeFlows"] = [{"threadFlows": [{"locations": [{"location": s} for s in steps]}]}]
@@ -85,7 +111,7 @@ def _fix(fix: Fix) -> Json:
         replacement = {"deletedRegion": _region(edit), "insertedContent": {"text": edit.text}}
         changes.setdefault(edit.path, []).append(replacement)
     return {
-        "description": {"text": fix.description},
+        "description": _message(fix.description),
         "artifactChanges": [
             {"artifactLocation": _artifact(path), "replacements": replacements}
             for path, replacements in changes.items()
@@ -97,15 +123,20 @@ def _fix(fix: Fix) -> Json:
 def _notification(level: str, text: str, path: str, cell: int | None, line: int | None) -> Json:
     return {
         "level": level,
-        "message": {"text": wording.in_cell(text, cell, line)},
-        "locations": [_location(path, cell, {"startLine": line or 1})],
+        "message": _message(wording.in_cell(text, cell, line)),
+        "locations": [_location(path, cell, _line(line or 1))],
     }
 
 
 def _location(path: str, cell: int | None, region: Json) -> Json:
     # SARIF has no cells, and a cell's line is not the file's: the message names it instead.
-    region = region if cell is None else {"startLine": 1}
+    region = region if cell is None else _line(1)
     return {"physicalLocation": {"artifactLocation": _artifact(path), "region": region}}
+
+
+def _line(number: int) -> Json:
+    """Its start. GitHub requires all four fields of a region."""
+    return {"startLine": number, "startColumn": 1, "endLine": number, "endColumn": 1}
 
 
 def _region(of: Finding | Edit) -> Json:

@@ -1,12 +1,14 @@
 """JSON, SARIF and GitHub's annotations."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 from gradmend.core.findings import Evidence, Notice, Problem
 from gradmend.report.github import workflow_commands
 from gradmend.report.results import as_json, result_of
 from gradmend.report.sarif import as_sarif
+from gradmend.rules import RULES
 from outcomes import SCRIPT, outcome_in
 from programs import notebook
 
@@ -90,6 +92,39 @@ def test_sarif_offers_no_fix_that_is_refuted_or_would_corrupt_a_notebook(tmp_pat
     [in_cell] = sarif_run(outcome_in(tmp_path, "n.ipynb", notebook(SCRIPT)))["results"]
     assert "fixes" not in refuted and "fixes" not in in_cell
     assert in_cell["message"]["text"].startswith("cell 3, line 3: ")
+
+
+def test_sarif_has_what_github_requires(tmp_path):
+    result = result_of(outcome_in(tmp_path, "n.ipynb", notebook(SCRIPT)))
+    [run] = as_sarif(result, RULES.values(), "1")["runs"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all(
+            0 < len(rule[k]["text"]) <= 1024 for k in ("shortDescription", "fullDescription")
+        )
+    region = run["results"][0]["locations"][0]["physicalLocation"]["region"]
+    assert set(region) == {"startLine", "startColumn", "endLine", "endColumn"}
+
+
+def test_a_sarif_fingerprint_outlasts_a_move_of_the_lines(tmp_path):
+    [here], [lower], [other] = (
+        sarif_run(outcome_in(tmp_path, name, script))["results"]
+        for name, script in [("a.py", SCRIPT), ("a.py", f"\n{SCRIPT}"), ("b.py", SCRIPT)]
+    )
+    assert here["partialFingerprints"] == lower["partialFingerprints"]
+    assert here["partialFingerprints"] != other["partialFingerprints"]
+
+
+def test_sarif_doubles_the_braces_of_messages_and_not_of_code(tmp_path):
+    outcome = outcome_in(tmp_path, message="`{0: loss}` is kept")
+    [finding] = outcome.report.findings
+    edit = finding.repair.edits[0]._replace(text="{}")
+    repair = replace(finding.repair, description="Use {}.", edits=(edit,))
+    outcome.report.findings = [replace(finding, repair=repair)]
+    [result] = sarif_run(outcome)["results"]
+    assert result["message"]["text"] == "`{{0: loss}}` is kept"
+    [fix] = result["fixes"]
+    assert fix["description"]["text"] == "Use {{}}."
+    assert fix["artifactChanges"][0]["replacements"][0]["insertedContent"]["text"] == "{}"
 
 
 def test_each_annotation_is_one_escaped_line(tmp_path):
