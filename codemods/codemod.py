@@ -41,7 +41,8 @@ class FixCommand(CodemodCommand):
         path = os.path.abspath(self.context.filename or "<stdin>")
         outcome, repaired = Job("fix", options).fix_bytes(path, tree.bytes)
         if problems := outcome.report.problems:
-            raise SetupError("; ".join(f"{outcome.shown(p.path)}: {p.message}" for p in problems))
+            message = "; ".join(f"{outcome.shown(p.path)}: {p.message}" for p in problems)
+            raise SetupError(wording.printable(message))
         for finding in outcome.findings:
             if not outcome.applied(finding):
                 at = outcome.region(finding.span)
@@ -50,3 +51,6 @@ class FixCommand(CodemodCommand):
         for notice in outcome.report.notices:
             self.warn(f"{outcome.shown(notice.path)}: {notice.message}")
         return libcst.parse_module(repaired) if outcome.written else tree
+
+    def warn(self, warning: str) -> None:
+        super().warn(wording.printable(warning))

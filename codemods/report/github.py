@@ -48,4 +48,4 @@ def _story(finding: Finding) -> Iterator[str]:
 
 def _command(level: str, properties: Mapping[str, object], message: str) -> str:
     pairs = (f"{k}={str(v).translate(_IN_PROPERTY)}" for k, v in properties.items() if v)
-    return wording.printable(f"::{level} {','.join(pairs)}::{message.translate(_IN_MESSAGE)}")
+    return f"::{level}" + wording.printable(f" {','.join(pairs)}::{message.translate(_IN_MESSAGE)}")

@@ -9,7 +9,14 @@ from ..core.findings import Evidence, Finding, RunSummary
 from .outcome import Outcome
 
 # Control characters and direction overrides would let a scanned file drive the terminal.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# CI runners obey `::error::` after any indent, where wrapping may put it, and `##[error]` anywhere.
+_CI_COMMAND = re.compile(
+    r"(?:(?<!\S):(?=:(?:{0})(?:::| ))|#(?=#\[(?:{0})[] ]|#vso\[))".format(
+        "error|warning|notice|debug|echo|group|endgroup|(?:add|remove|save|set|stop)-[a-z]+"
+    ),
+    re.IGNORECASE,
+)
 _METHODS = {"rehearsal": "rehearsal under torch", "run": "a run of the real program"}
 _PROTECTIONS = {
     "overlay": "on an overlay of the file system",
@@ -19,8 +26,8 @@ _PROTECTIONS = {
 
 
 def printable(text: str) -> str:
-    """The text with the same length, and nothing that a terminal would obey."""
-    return _UNPRINTABLE.sub("\ufffd", text)
+    """The text as one line of the same length, with nothing that a terminal or CI would obey."""
+    return _CI_COMMAND.sub("\ufffd", _UNPRINTABLE.sub("\ufffd", text.replace("\n", " ")))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

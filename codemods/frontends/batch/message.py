@@ -25,13 +25,17 @@ def commit_message(outcome: Outcome) -> str:
             f"{verdict}: {evidence.summary}" if evidence.summary else f"{verdict}.",
         ]
         heading = f"{wording.place(at.path, at.cell, at.line)}: {finding.rule}"
-        paragraphs.append("\n".join([heading, *map(_indented, lines)]))
+        paragraphs.append("\n".join([wording.printable(heading), *map(_indented, lines)]))
     subject = f"Repair {wording.count(len(paragraphs), 'autograd graph bug')}"
     closing = f"Made by gradmend {__version__}. Line numbers are those before this commit."
-    return wording.printable("\n\n".join([subject, *paragraphs, closing]) + "\n")
+    return "\n\n".join([subject, *paragraphs, closing]) + "\n"
 
 
 def _indented(text: str) -> str:
     return textwrap.fill(
-        text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+        wording.printable(text),
+        _WIDTH,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_on_hyphens=False,
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 from typing import NoReturn
@@ -11,10 +10,12 @@ import click
 
 from ... import __version__
 from ...core.findings import SetupError
+from ...report.wording import printable
 from .batch import batch
 from .examine import check, diff, fix
 from .output import complain
 from .rule import rule
+from .streams import StandardStreams
 
 _FAILED, _INTERRUPTED = 2, 130
 
@@ -31,16 +32,20 @@ def gradmend() -> None:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
-    sys.exit(_run())
+    streams = StandardStreams()
+    code = _run()
+    for failure in streams.failures():
+        complain(failure)
+        code = _FAILED
+    sys.exit(code)
 
 
 def _run() -> int:
     try:
         return gradmend.main(prog_name="gradmend", standalone_mode=False) or 0
     except click.ClickException as error:
+        if isinstance(error, click.UsageError) and sys.argv[1:]:  # with none, it is the help page
+            error = click.UsageError(printable(error.format_message()), error.ctx)
         error.show()
     except (click.Abort, KeyboardInterrupt):
         complain("interrupted")

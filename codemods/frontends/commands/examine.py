@@ -96,6 +96,8 @@ def _carry_out(action: Action, given: dict[str, Any]) -> int:
 
 
 def _filter_stdin(job: Job, name: str, output_format: str) -> int:
+    if not sys.stdin.readable():
+        raise click.UsageError("PATH is -, but standard input is closed.")
     path, data = os.path.abspath(name), sys.stdin.buffer.read()
     if job.action != "fix":
         outcome = job.examine_bytes(path, data)

@@ -67,7 +67,10 @@ def say(message: str) -> None:
 
 
 def complain(message: str) -> None:
-    say(f"gradmend: {message}")
+    first, *others = message.split("\n")
+    say(f"gradmend: {first}")
+    for line in others:  # marked, since a file's name may be what broke the line
+        say(f"| {line}")
 
 
 def write_bytes(stream: TextIO, data: bytes) -> None:
@@ -79,7 +82,8 @@ def write_bytes(stream: TextIO, data: bytes) -> None:
 def json_text(document: object) -> str:
     import json
 
-    return json.dumps(document, indent=2) + "\n"
+    # CI runners obey `##[error]` anywhere in a line. The escape reads back as the same text.
+    return json.dumps(document, indent=2).replace("##", "#\\u0023") + "\n"
 
 
 def _show_diff(outcome: Outcome, stream: TextIO) -> None:

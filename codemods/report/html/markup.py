@@ -22,6 +22,12 @@ def tag(name: str, classes: str = "", *children: Element | str | None, **values:
     return element
 
 
+def verbatim(name: str, own_code: str) -> Element:
+    element = Element(name)
+    element.text = own_code
+    return element
+
+
 def prose(text: str) -> list[Element | str]:
     """A message, with what it puts between backticks set as code."""
     parts = text.split("`")

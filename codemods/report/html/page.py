@@ -14,7 +14,7 @@ from ... import __version__
 from .. import wording
 from ..outcome import Outcome
 from .card import card, status_of
-from .markup import serialised, tag
+from .markup import serialised, tag, verbatim
 
 _FILTERS = {"rule": "All rules", "severity": "All severities", "status": "All verdicts"}
 _LEGEND = {
@@ -70,7 +70,7 @@ def page(sections: Sequence[Section]) -> str:
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         Element("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", "", "gradmend report"),
-        tag("style", "", style),
+        verbatim("style", style),
     )
     parts = [
         '<!DOCTYPE html>\n<html lang="en">',
@@ -82,7 +82,7 @@ def page(sections: Sequence[Section]) -> str:
         *(section["markup"] for section in sections),
         "</main>",
         serialised(tag("footer", "", f"gradmend {__version__}")),
-        serialised(tag("script", "", script)),
+        serialised(verbatim("script", script)),
         "</body></html>\n",
     ]
     return "\n".join(parts)
