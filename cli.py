@@ -15,12 +15,12 @@ def load_package() -> None:
     spec.loader.exec_module(package)
 
 
-# Outside the guard, because worker processes import this file again and need the package too.
+# Outside the guard, because a spawned worker imports this file again and needs the package too.
 load_package()
 
 if __name__ == "__main__":
     try:
-        importlib.import_module("gradmend.frontends.commands").main()
+        importlib.import_module("gradmend.__main__").main()
     except ModuleNotFoundError as error:
         print(f"gradmend: {error}: `pip install .` here installs what it needs", file=sys.stderr)
         sys.exit(2)

@@ -3,7 +3,7 @@
 The names in `__all__` are the public API; every submodule but `codemod` is private.
 """
 
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # no import: under `python -m`, the current folder is still searched first
 
 if TYPE_CHECKING:
     from .api import Finding, Result, SetupError, check, diff, fix

@@ -91,9 +91,11 @@ def _results(project: Project, files: list[str], options: Options) -> Iterator[_
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
+    from .lifeline import end_with_parent
+
     global _task
     _task = task
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), end_with_parent) as pool:
         yield from pool.map(_in_worker, files, chunksize=max(1, min(16, len(files) // (jobs * 16))))
 
 

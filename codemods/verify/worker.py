@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..core.findings import SetupError
+from ..core.search_path import holds_installed_packages
 from ..runtime.rehearsal.messages import Found, Outcome, Plan
 
 _LAUNCHER = Path(__file__).parent.parent / "runtime" / "rehearsal" / "launch.py"
@@ -35,6 +36,8 @@ _INHERITED = (
     "PYTHONUSERBASE",
 )
 _INHERITED_LISTS = ("PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+# Its input ends when this process does, however that comes about, and even in mid-rehearsal.
+_WATCHER = ("/bin/sh", "-c", 'read -r line; kill -s KILL -- "-$0"; rmdir "$1"')
 _ADVICE = (
     "install it with `pip install 'gradmend[torch]'`, name a Python that has it with --python, "
     "or go on without verification with --no-verify"
@@ -68,8 +71,11 @@ def _python_in(environment: str) -> str | None:
 def _environment() -> dict[str, str]:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     for name in _INHERITED_LISTS:
-        if entries := list(filter(None, os.environ.get(name, "").split(os.pathsep))):
-            environment[name] = os.pathsep.join(map(os.path.abspath, entries))
+        entries = [os.path.abspath(e) for e in os.environ.get(name, "").split(os.pathsep) if e]
+        if name == "PYTHONPATH":
+            entries = list(filter(holds_installed_packages, entries))
+        if entries:
+            environment[name] = os.pathsep.join(entries)
     return environment | {
         "CUDA_VISIBLE_DEVICES": "",
         "OMP_NUM_THREADS": "1",
@@ -111,6 +117,14 @@ class Worker:
         except OSError as error:
             os.rmdir(self._folder)
             raise SetupError(f"cannot start {self._python}: {error.strerror}") from None
+        if sys.platform != "win32":
+            self._watcher = subprocess.Popen(
+                [*_WATCHER, str(self._process.pid), self._folder],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
         self._is_ready = False
         self._inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         arguments = self._process.stdout, self._inbox
@@ -177,6 +191,8 @@ class Worker:
             if sys.platform == "win32":
                 process.kill()
             else:
+                with self._watcher:
+                    self._watcher.kill()
                 os.killpg(process.pid, signal.SIGKILL)  # its own group, with any child
         with contextlib.suppress(OSError):
             if process.stdin is not None:

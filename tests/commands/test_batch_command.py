@@ -101,6 +101,18 @@ def test_a_url_needs_trust_and_is_never_pushed_to(gradmend, batch, tmp_path, lea
     assert git("branch", "--format=%(refname:short)", cwd=leaky) == "main\n"
 
 
+@pytest.mark.parametrize(("theirs", "ours"), [("sha256", "sha1"), ("sha1", "sha256")])
+def test_a_url_may_use_either_hash(batch, tmp_path, theirs, ours):
+    git("init", "--quiet", f"--object-format={theirs}", "remote", cwd=tmp_path)
+    url = make_repository(tmp_path / "remote", {"train.py": LEAKY}).as_uri()
+    clone = f"gradmend-batch/clones/{gather([url], [])[0].key}.git"  # left by a fetch that failed
+    git("init", "--quiet", "--bare", f"--object-format={ours}", clone, cwd=tmp_path)
+    for resumed in (False, True):
+        code, [entry] = batch(url, "--branch", "mend")
+        assert (code, entry["resumed"]) == (0, resumed)
+    assert git("--git-dir", clone, "show", "mend:train.py", cwd=tmp_path) == MENDED
+
+
 def test_a_token_in_a_url_is_in_no_name():
     [target] = gather(["https://user:s3cret@example.com/team/model.git"], [])
     assert target.name == "https://example.com/team/model.git"

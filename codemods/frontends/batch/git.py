@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
-import subprocess
+import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from subprocess import PIPE
 from typing import NamedTuple
+
+import psutil
 
 from ...core.findings import SetupError
 
@@ -31,6 +35,7 @@ _REDIRECTS = {
     "GIT_NAMESPACE",
 }
 _FETCHED = "refs/gradmend/base"
+_SHA256_DIGITS = 64
 _REGULAR_FILE = "100"  # how the modes 100644 and 100755 start
 
 
@@ -44,14 +49,22 @@ def git(*arguments: str, data: bytes = b"", variables: Mapping[str, str] | None 
     environment |= {"GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
     try:
-        done = subprocess.run(command, input=data, capture_output=True, env=environment)
+        process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
     except FileNotFoundError:
         raise SetupError("batch needs git, and there is none on PATH") from None
-    if done.returncode:
-        lines = done.stderr.decode(errors="replace").strip().splitlines()
+    try:
+        output, errors = process.communicate(data)
+    except BaseException:  # told to stop: so must git, and the ssh or helper that it has started
+        with suppress(psutil.NoSuchProcess):
+            for member in (*process.children(recursive=True), process):
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        raise
+    if process.returncode:
+        lines = errors.decode(errors="replace").strip().splitlines()
         cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), None)
-        raise SetupError(f"git: {cause or ' '.join(lines) or f'exit {done.returncode}'}")
-    return done.stdout
+        raise SetupError(f"git: {cause or ' '.join(lines) or f'exit {process.returncode}'}")
+    return bytes(output)
 
 
 def require_branch_name(name: str) -> None:
@@ -85,7 +98,8 @@ class Repository:
     @classmethod
     def fetch(cls, url: str, git_dir: str) -> Repository:
         """Brings the newest commit of the default branch into a bare repository."""
-        git("init", "--quiet", "--bare", "--template=", git_dir)
+        if _resolve(git_dir, _FETCHED) is None:
+            _create_like(url, git_dir)
         options = "--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head"
         git("--git-dir", git_dir, "fetch", *options, "--", url, f"+HEAD:{_FETCHED}")
         return cls(git_dir, git("--git-dir", git_dir, "rev-parse", _FETCHED).decode().strip())
@@ -169,6 +183,17 @@ class Repository:
         self, *arguments: str, data: bytes = b"", variables: Mapping[str, str] | None = None
     ) -> str:
         return self._git(*arguments, data=data, variables=variables).decode().strip()
+
+
+def _create_like(url: str, git_dir: str) -> None:
+    """An empty bare repository with the remote's kind of hash, as a fetch needs."""
+    # With no repository named, git would heed the settings of the one around the current folder.
+    head = git("--git-dir", os.devnull, "ls-remote", "--", url, "HEAD").partition(b"\t")[0]
+    if not head:
+        raise SetupError("the repository has no commit")
+    shutil.rmtree(git_dir, ignore_errors=True)  # what a failed fetch left
+    algorithm = "sha256" if len(head) == _SHA256_DIGITS else "sha1"
+    git("init", "--quiet", "--bare", "--template=", f"--object-format={algorithm}", git_dir)
 
 
 def _resolve(git_dir: str, name: str) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -13,11 +14,10 @@ from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
 from ...core.findings import SetupError
+from ...engine.lifeline import SECONDS_TO_STOP, end_with_parent
 from .mend import Plan, failure, mend
 from .store import Record, Store
 from .targets import Target
-
-_SECONDS_TO_STOP = 5
 
 
 class _Worker(NamedTuple):
@@ -57,12 +57,16 @@ def run_batch(
 
 
 def _start(target: Target, plan: Plan, store: Store, jobs: int) -> tuple[Connection, _Worker]:
-    context = multiprocessing.get_context("spawn")
+    if sys.platform == "win32":
+        os.environ["PYTHONSAFEPATH"] = "1"  # or a new Python imports from the current folder
+        context = multiprocessing.get_context("spawn")
+    else:
+        context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
     scratch = tempfile.TemporaryDirectory(prefix="gradmend-", ignore_cleanup_errors=True)
     arguments = theirs, target, plan, store, os.path.realpath(scratch.name), jobs
     process = context.Process(target=_work, args=arguments)
-    # The child inherits this, so Ctrl-C during its imports prints no traceback; we stop it anyway.
+    # The child inherits this, so Ctrl-C during its start prints no traceback; we stop it anyway.
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         process.start()
@@ -85,7 +89,7 @@ def _collect(pipe: Connection, worker: _Worker) -> Record:
 
 
 def _dismiss(worker: _Worker) -> None:
-    worker.process.join(_SECONDS_TO_STOP)
+    worker.process.join(SECONDS_TO_STOP)
     worker.process.kill()
     worker.process.join()
     worker.scratch.cleanup()
@@ -94,13 +98,19 @@ def _dismiss(worker: _Worker) -> None:
 def _work(
     pipe: Connection, target: Target, plan: Plan, store: Store, scratch: str, jobs: int
 ) -> None:
-    # Leave by an exception, so that git and the verifier are stopped on the way out.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, frame: sys.exit(128 + number))
+    signal.signal(signal.SIGINT, _leave)
+    end_with_parent(_leave)
     try:
         record = mend(target, plan, store, scratch, jobs)
     except (SetupError, OSError) as error:
         record = failure(target, str(error).replace(os.path.join(scratch, ""), ""))
     except Exception as error:
         record = failure(target, f"internal error: {error!r}")
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)  # the parent may be gone
     pipe.send(record)
+
+
+def _leave(number: int, frame: object) -> None:
+    """By an exception, so that git and the verifier are stopped on the way out."""
+    sys.exit(128 + number)
