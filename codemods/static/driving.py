@@ -9,16 +9,17 @@ from ..core.driver import Call, Driver
 from ..core.faults import DRIVER
 from .machine import Machine
 from .python import imports, loops
-from .values import Class, External, Keywords, Module, Value, unknown
+from .state import Frame
+from .values import Class, External, GradState, Keywords, Module, Value, unknown
 
 
 def drive(m: Machine, module: Module, driver: Driver) -> None:
-    m.trace.caller_unseen = True
-    m.scope, m.site, m.grad_enabled = Module(DRIVER, "").scope, _site(0), True
+    m.writer.trace.caller_unseen = True
+    m.frame, m.grad = Frame(Module(DRIVER, "").scope, _site(0)), GradState()
     owner: Value = module
     if driver.owner is not None:
         cls = _class_of(m, module, driver.owner.name, driver.loose_methods)
-        owner = m.scope.names["self"] = m.call(cls, *_arguments(driver.owner))
+        owner = m.frame.scope.names["self"] = m.call(cls, *_arguments(driver.owner))
     if driver.manner == "lightning":
         lightning = imports.find_module(m, "lightning", m.entry)
         m.call_method(m.call_method(lightning, "Trainer", []), "fit", [owner])
@@ -26,7 +27,7 @@ def drive(m: Machine, module: Module, driver: Driver) -> None:
         _make_calls(m, owner, driver.calls)
     else:
         layer = m.call(External("torch.nn.Linear"), [unknown(), unknown()])
-        for _ in loops.turns(m, m.site, m.iterate(unknown())):
+        for _ in loops.turns(m, m.frame.site, m.iterate(unknown())):
             if driver.manner == "layer":
                 _train_through(m, layer, owner, driver.calls[0])
             else:
@@ -53,15 +54,15 @@ def _class_of(m: Machine, module: Module, name: str, loose_methods: tuple[str, .
 
 def _make_calls(m: Machine, owner: Value, calls: tuple[Call, ...]) -> None:
     for number, call in enumerate(calls, 1):
-        m.site = _site(number)
+        m.frame.site = _site(number)
         m.call_method(owner, call.name, *_arguments(call))
 
 
 def _train_through(m: Machine, layer: Value, owner: Value, forward: Call) -> None:
-    m.site = _site(1)
+    m.frame.site = _site(1)
     args, kwargs = _arguments(forward)
     args[:1] = [m.call(layer, [unknown()])]
-    m.site = _site(2)
+    m.frame.site = _site(2)
     output = m.call(owner, args, kwargs)
-    m.site = _site(3)
+    m.frame.site = _site(3)
     m.call_method(m.call_method(output, "sum", []), "backward", [])

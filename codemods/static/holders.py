@@ -16,23 +16,25 @@ _ATTRIBUTE = re.compile(r"\.\w+")
 
 def snapshot_of_self(m: Machine, subject: Value) -> None:
     """Where the loop is out of sight, only the object's own methods can name its state."""
-    m.record(Snapshot(m.tick(), m.stack, tuple(holders_in("self", subject, set()))))
+    m.writer.record(
+        Snapshot(m.writer.tick(), m.frame.stack, tuple(holders_in("self", subject, set())))
+    )
 
 
 def snapshot(m: Machine) -> None:
     held: list[Held] = []
     seen: set[int] = set()
-    scope: Scope | None = m.scope
+    scope: Scope | None = m.frame.scope
     shadowed: set[str] = set()
     while scope is not None:
         for name, value in scope.names.items():
             # A name of an outer function cannot be assigned here, but its attributes can.
-            if name not in shadowed and (scope is m.scope or type(value) in (Instance, Map)):
+            if name not in shadowed and (scope is m.frame.scope or type(value) in (Instance, Map)):
                 held += holders_in(name, value, seen)
         shadowed.update(scope.names)
         scope = scope.parent
     held.sort(key=lambda one: one.holder.expression.count("."))
-    m.record(Snapshot(m.tick(), m.stack, tuple(held)))
+    m.writer.record(Snapshot(m.writer.tick(), m.frame.stack, tuple(held)))
 
 
 def holders_in(

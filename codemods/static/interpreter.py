@@ -6,7 +6,7 @@ from ..core.driver import Driver
 from .driving import drive
 from .guess.graphs import guess_graphs
 from .guess.owners import guess_owners
-from .machine import Machine, OutOfBudget
+from .machine import Machine
 from .python import (
     attributes,
     calls,
@@ -17,6 +17,7 @@ from .python import (
     statements,
     subscripts,
 )
+from .state import OutOfBudget
 from .values import Keywords, Module, Value
 
 
@@ -35,17 +36,21 @@ class Interpreter(Machine):
 
     def run(self, driver: Driver | None) -> None:
         """Execute the entry file, as a script unless there is a driver to call it."""
-        module = self.modules[self.entry] = Module(self.entry, "module" if driver else "__main__")
+        module = self.heap.modules[self.entry] = Module(
+            self.entry, "module" if driver else "__main__"
+        )
         try:
             imports.run_module(self, module)
             if driver:
                 drive(self, module, driver)
         except OutOfBudget:
-            self.bounds_hit.add("the program is too long to follow to its end")
-            self.trace.caller_unseen = True  # a backward may yet come for what has piled up
+            self.budget.bounds_hit.add("the program is too long to follow to its end")
+            self.writer.trace.caller_unseen = True  # a backward may yet come for what has piled up
         except RecursionError:
-            self.bounds_hit.add("an expression or a chain of calls is nested too deeply to follow")
-        for finish in self.at_end:
+            self.budget.bounds_hit.add(
+                "an expression or a chain of calls is nested too deeply to follow"
+            )
+        for finish in self.writer.at_end:
             finish()
-        guess_graphs(self.trace)
-        guess_owners(self.trace)
+        guess_graphs(self.writer.trace)
+        guess_owners(self.writer.trace)

@@ -5,91 +5,123 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Generic, TypeVar
 
-from ..autograd.trace import Event, Form, Keep, Node, Op, Saved, Snapshot, Trace, Weights
-from ..core.faults import Place, Span, Stack
+from ..autograd.trace import Event, Form, Node, Op, Saved, Trace, Weights
+from ..core.faults import Level, Place, Span, Stack
 from ..files.project import Project
 from .guess.names import Guess
+from .search.iterations import Iteration, LoopPolicy
 from .search.paths import Path
+from .state import Budget, Frame, Heap, Sightings, TraceWriter
 from .syntax import dotted, span_of
-from .values import Cell, Items, Keywords, Map, Module, Opaque, Scope, Seq, Value, storage_of
+from .values import GradState, Items, Keywords, Module, Opaque, Scope, Value, storage_of
 
-# Statements that one run may execute. Few training scripts take a tenth of it.
-BUDGET = 100_000
-_THRIFTY_AFTER = 5_000
+_T = TypeVar("_T")
 
 
-class OutOfBudget(Exception):
-    pass
+class _InPart(Generic[_T]):
+    """A field of one of the machine's parts, under the name by which the libraries know it."""
+
+    def __init__(self, part: str, name: str) -> None:
+        self._part, self._name = part, name
+
+    def __get__(self, m: object, owner: object) -> _T:
+        value: _T = getattr(getattr(m, self._part), self._name)
+        return value
+
+    def __set__(self, m: object, value: _T) -> None:
+        setattr(getattr(m, self._part), self._name, value)
 
 
 class Machine(ABC):
-    def __init__(self, project: Project, entry: str, path: Path, *, detailed: bool) -> None:
-        self.project = project
-        self.entry = entry
-        self.path = path
-        self.detailed = detailed  # take snapshots, which only a repair needs
-        self.trace = Trace()
-        self.modules: dict[str, Module] = {}
-        self.scope: Scope = Module(entry, "").scope
-        self.site: ast.AST = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
-        self.stack: Stack = ()
-        self.grad_enabled = True
-        self.clock = 0
-        self.budget = BUDGET
-        self.guesses: frozenset[int] = frozenset()
-        self.running: list[ast.AST] = []  # the functions being executed
-        self.called: set[tuple[str, int, str]] = set()  # every function entered
-        self.mistakes: set[tuple[Span, str]] = set()  # operations that are sure to raise
-        self.bounds_hit: set[str] = set()
-        self.grown: list[Seq | Map] = []  # containers that were added to
-        self.backwards = 0
-        self.steps = 0
-        self.training_loops: list[object] = []  # finished loops that ran a backward
-        self.activity = 0  # counts graph nodes, events, and changes to networks
-        self.loops_with_graphs: dict[Span, bool] = {}  # for each loop that has run several turns
-        self.trainers: frozenset[str] = frozenset()  # the entry's functions that lead to one
-        self.raised = False  # the statement being executed has raised, within a `try`
-        self.unstepped = False  # a backward has run since the last step
-        self.periods = 0  # tests of a counter that the first turn of a loop does not meet
-        self.effects = 0  # stores that outlive the call that makes them
-        self.generation = 0  # changes with any `requires_grad` or hook, which outdates summaries
-        self.without_grad: set[str] = set()  # what was called while autograd was off
-        self.unknown_keys: dict[Span | None, tuple[Opaque, ...]] = {}  # by where the dict is made
-        self.latched: dict[tuple[ast.If, Cell], int] = {}  # the `writes` that closed each branch
-        self.turn_started = 0
-        self.loop_needs_exit = False  # the innermost long loop has no count of its own
-        self.named: dict[tuple[Span, str], None] = {}  # each guess by name: where, and its claim
-        self.at_end: list[Callable[[], None]] = []
-
-    def spend(self, statements: int) -> None:
-        self.budget -= statements
-        if self.budget < 0:
-            raise OutOfBudget
+    scope = _InPart[Scope]("frame", "scope")
+    site = _InPart[ast.AST]("frame", "site")
+    stack = _InPart[Stack]("frame", "stack")
+    guesses = _InPart[frozenset[int]]("frame", "decisions")
+    trace = _InPart[Trace]("writer", "trace")
+    clock = _InPart[int]("writer", "clock")
+    activity = _InPart[int]("writer", "activity")
+    backwards = _InPart[int]("writer", "backwards")
+    steps = _InPart[int]("writer", "steps")
+    unstepped = _InPart[bool]("writer", "awaits_step")
+    detailed = _InPart[bool]("writer", "takes_snapshots")
+    tick = _InPart[Callable[[], int]]("writer", "tick")
+    record = _InPart[Callable[[Event], None]]("writer", "record")
+    spend = _InPart[Callable[[int], None]]("budget", "spend")
+    modules = _InPart[dict[str, Module]]("heap", "modules")
+    effects = _InPart[int]("heap", "effects")
+    generation = _InPart[int]("heap", "generation")
 
     @property
-    def is_thrifty(self) -> bool:
-        """The run is long enough that repeating what it has seen is no longer worth the time."""
-        return BUDGET - self.budget > _THRIFTY_AFTER
+    def grad_enabled(self) -> bool:
+        return self.grad.enabled
 
-    def tick(self) -> int:
-        self.clock += 1
-        return self.clock
+    @grad_enabled.setter
+    def grad_enabled(self, enabled: bool) -> None:
+        self.switch_grad(enabled)
+
+    @property
+    def turn_started(self) -> int:
+        return self.loops.iteration.started
+
+    @turn_started.setter
+    def turn_started(self, time: int) -> None:
+        self.loops.iteration = Iteration(time)
+
+    def __init__(self, project: Project, entry: str, path: Path, takes_snapshots: bool) -> None:
+        self.project = project
+        self.entry = entry
+        start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
+        self.frame = Frame(Module(entry, "").scope, start)
+        self.grad = GradState()
+        self.heap = Heap()
+        self.writer = TraceWriter(takes_snapshots)
+        self.seen = Sightings()
+        self.budget = Budget()
+        self.path = path
+        self.loops = LoopPolicy(self.writer, self.budget)
+        self.named: dict[tuple[Span, str], None] = {}  # each guess by name: where, and its claim
+
+    @contextmanager
+    def within(self, scope: Scope, level: Level | None = None) -> Iterator[None]:
+        """Runs in a new frame. With a `level`, it is a call of the scope's function."""
+        outer = self.frame
+        frame = self.frame = Frame(scope, outer.site, outer.stack, outer.decisions, outer.running)
+        if level is not None and scope.callee is not None:
+            frame.stack += (level,)
+            frame.running += (scope.callee.node,)
+        yield
+        self.frame = outer
+
+    def switch_grad(self, enabled: bool) -> None:
+        self.grad = GradState(enabled, self.span)
+
+    @contextmanager
+    def under(self, grad: GradState | None) -> Iterator[None]:
+        """Runs in this grad mode. With None, any switch of the mode lasts."""
+        outer = self.grad
+        self.grad = grad or outer
+        yield
+        if grad is not None:
+            self.grad = outer
 
     @property
     def span(self) -> Span:
-        return self.scope.entry or span_of(self.site, self.scope.module.path)
+        frame = self.frame
+        return frame.scope.entry or span_of(frame.site, frame.scope.module.path)
 
     @property
     def place(self) -> Place:
-        return Place(self.span, self.stack)
+        return Place(self.span, self.frame.stack)
 
     def name_of(self, callee: ast.AST) -> str:
         """The dotted name of what is called, as its library spells it."""
-        if self.scope.entry:
+        if self.frame.scope.entry:
             return ""  # a model's names say nothing of the project's values
         name = dotted(getattr(callee, "func", callee))
-        return self.scope.module.aliases.get(name, name)
+        return self.frame.scope.module.aliases.get(name, name)
 
     def by_name(self, guess: Guess, name: str) -> bool:
         """Whether the name suggests it. If so, findings that pass through here list the guess."""
@@ -98,12 +130,8 @@ class Machine(ABC):
         self.named[self.span, guess.claim.format(name)] = None
         return True
 
-    def record(self, event: Event) -> None:
-        self.trace.events.append(event)
-        self.activity += type(event) not in (Snapshot, Keep)
-
     def mistake(self, message: str) -> None:
-        self.mistakes.add((self.span, message))
+        self.seen.mistakes.add((self.span, message))
 
     def node(
         self,
@@ -113,9 +141,10 @@ class Machine(ABC):
         form: Form = "operator",
         saves: bool = False,
     ) -> Node:
-        self.clock += 1
-        node = Node(self.clock, self.span, self.stack, op, parents, weights, form, saves)
-        node.whole = self.scope.entry is None
+        writer, frame = self.writer, self.frame
+        writer.clock += 1
+        node = Node(writer.clock, self.span, frame.stack, op, parents, weights, form, saves)
+        node.whole = frame.scope.entry is None
         if op != "cut":
             # First estimates, for the few questions that the program asks while it runs.
             for parent in parents:
@@ -126,8 +155,8 @@ class Machine(ABC):
                 node.sure = node.sure or one.certain
             node.sure = node.sure and op != "unknown"
             if node.sure or (weights and weights[0].callable_object):
-                self.activity += self.grad_enabled
-        self.trace.nodes.append(node)
+                writer.activity += self.grad.enabled
+        writer.trace.nodes.append(node)
         return node
 
     def operation(
@@ -148,10 +177,12 @@ class Machine(ABC):
                 weights += (cell.leaf,)
         if not parents and not weights:
             return None
-        if op == "cut" or not self.grad_enabled:
+        if op == "cut" or not self.grad.enabled:
             if weights:
                 parents = (self._hidden(op, parents, weights, form),)
-            return self.node("cut", parents, form=form if op == "cut" else "no_grad")
+            node = self.node("cut", parents, form=form if op == "cut" else "no_grad")
+            node.switch = None if op == "cut" else self.grad.switch
+            return node
         node = self.node(op, parents, weights, form, saves)
         if saves:
             storages = [*(storage_of(o.cell) for o in operands), *(w.storage for w in weights)]
@@ -192,6 +223,11 @@ class Machine(ABC):
 
     @abstractmethod
     def truth(self, value: Value, prefer: bool = True) -> bool: ...
+
+    def execute(self, body: list[ast.stmt]) -> None:
+        """Executes statements that yield nothing."""
+        for _ in self.block(body):
+            pass
 
     def call_method(
         self, owner: Value, name: str, args: list[Value], kwargs: Keywords | None = None

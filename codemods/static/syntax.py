@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from ..core.faults import Span
 
@@ -11,18 +12,25 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 NO_GRAD_NAMES = ("no_grad", "inference_mode")
 BACKWARD_NAMES = frozenset({"backward", "manual_backward", "grad"})
-_TRAINING_NAMES = BACKWARD_NAMES | {"step", "zero_grad"}
-_KEEPING_NAMES = frozenset({"append", "extend", "detach", "detach_", "clear"})
-_REPORTING_NAMES = frozenset(
-    """print save state_dict save_image write flush format join makedirs info debug warning warn
-    add_scalar item len str time""".split()
-)
-_EXITS = frozenset({"exit", "quit", "_exit"})
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LEAVES = frozenset[type]({ast.Name, ast.Constant})
 _LEAVES_AND_SCOPES = _LEAVES.union(_SCOPES)
 
-LEAVES, NOTHING, SOMETHING, KEEPS, TRAINS = range(-1, 4)
+_Node = TypeVar("_Node", bound=ast.AST)
+_Fact = TypeVar("_Fact")
+
+
+def cached_on_node(find: Callable[[_Node], _Fact]) -> Callable[[_Node], _Fact]:
+    """As `functools.cache`, but an answer goes when its tree does."""
+    key = find.__name__
+
+    def cached(node: _Node) -> _Fact:
+        facts: dict[str, _Fact] = node.__dict__
+        if key not in facts:
+            facts[key] = find(node)
+        return facts[key]
+
+    return cached
 
 
 def span_of(node: ast.AST, path: str) -> Span:
@@ -80,14 +88,12 @@ def own_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
                 pending.extend(getattr(statement, field, ()))
 
 
+@cached_on_node
 def is_generator(function: FunctionNode) -> bool:
-    known: bool | None = getattr(function, "yields", None)
-    if known is None:
-        known = function.yields = any(  # type: ignore[union-attr]
-            isinstance(getattr(statement, "value", None), ast.Yield | ast.YieldFrom)
-            for statement in own_statements(function.body)
-        )
-    return known
+    return any(
+        isinstance(getattr(statement, "value", None), ast.Yield | ast.YieldFrom)
+        for statement in own_statements(function.body)
+    )
 
 
 def is_recursive(function: FunctionNode | ast.Lambda) -> bool:
@@ -102,45 +108,6 @@ def is_stub(function: FunctionNode) -> bool:
     )
 
 
-def branch_weights(branch: ast.If) -> tuple[int, int]:
-    """How much each side of an `if` matters to a graph."""
-    known: tuple[int, int] | None = getattr(branch, "sides", None)
-    if known is None:
-        known = branch.sides = (_weight(branch.body), _weight(branch.orelse))  # type: ignore[attr-defined]
-    return known
-
-
-def _weight(body: list[ast.stmt]) -> int:
-    weight = NOTHING
-    for node in own_nodes(body):
-        if isinstance(node, ast.Call):
-            name = called_name(node)
-            if name in _TRAINING_NAMES:
-                return TRAINS
-            if name not in _REPORTING_NAMES:
-                weight = max(weight, KEEPS if name in _KEEPING_NAMES else SOMETHING)
-        elif isinstance(node, ast.For | ast.While | ast.AugAssign):
-            weight = max(weight, KEEPS)
-        elif isinstance(node, ast.Assign):
-            weight = max(weight, SOMETHING)
-    if body and isinstance(body[0], ast.If) and isinstance(body[0].body[-1], ast.Break):
-        return LEAVES
-    return LEAVES if body and _leaves(body[-1], weight) else weight
-
-
-def _leaves(last: ast.stmt, weight: int) -> bool:
-    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call):
-        return called_name(last.value) in _EXITS
-    if isinstance(last, ast.Return):
-        return weight == NOTHING or last.value is None or isinstance(last.value, ast.Constant)
-    return isinstance(last, ast.Break | ast.Continue | ast.Raise)
-
-
-def evaluates(body: list[ast.stmt]) -> bool:
-    """It switches a network to `eval()` and loops: a mode of the script that is worth a run."""
-    return "eval" in called_names(body) and any(loops_in(body))
-
-
 def methods_of(cls: ast.ClassDef) -> list[FunctionNode]:
     return [node for node in cls.body if isinstance(node, FunctionNode)]
 
@@ -149,14 +116,19 @@ def loops_in(body: list[ast.stmt]) -> Iterator[ast.For | ast.While]:
     return (one for one in own_statements(body) if isinstance(one, ast.For | ast.While))
 
 
-def calls_in(body: list[ast.stmt]) -> Iterator[ast.Call]:
-    for statement in body:
-        calls: list[ast.Call] | None = getattr(statement, "calls", None)
-        if calls is None:
-            nodes = _walk([statement], _LEAVES)
-            calls = vars(statement)["calls"] = [node for node in nodes if type(node) is ast.Call]
-        yield from calls
+def calls_in(body: list[ast.stmt]) -> list[ast.Call]:
+    return [call for statement in body for call in _calls(statement)]
 
 
-def called_names(body: list[ast.stmt]) -> set[str]:
-    return set(map(called_name, calls_in(body)))
+def called_names(body: list[ast.stmt]) -> frozenset[str]:
+    return frozenset().union(*map(_called_names, body))
+
+
+@cached_on_node
+def _calls(statement: ast.stmt) -> list[ast.Call]:
+    return [node for node in _walk([statement], _LEAVES) if type(node) is ast.Call]
+
+
+@cached_on_node
+def _called_names(statement: ast.stmt) -> frozenset[str]:
+    return frozenset(map(called_name, _calls(statement)))

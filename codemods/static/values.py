@@ -244,16 +244,22 @@ class Native:
         self.run = run
 
 
+class GradState(NamedTuple):
+    enabled: bool = True
+    switch: Span | None = None  # the expression that made it so
+
+
 class Function:
     def __init__(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, scope: Scope
     ) -> None:
         self.node = node
+        self.name = "" if isinstance(node, ast.Lambda) else node.name
         self.scope = scope
         self.owner: Class | None = None
         self.binding = "instance"  # or "static", "class", "property", "cached"
         self.results: dict[object, Value] | None = None  # under `lru_cache`, by their arguments
-        self.grad_mode: bool | None = None  # set by a decorator such as `no_grad()`
+        self.grad: GradState | None = None  # set by a decorator such as `no_grad()`
         self.is_context_manager = False
         self.is_overloaded = False  # a call may go to another function, by its argument's type
         self.idle_cost = [0.0, 0.0]  # of its calls that touched no graph, by grad mode
@@ -316,7 +322,7 @@ class GradMode(NamedTuple):
     """`no_grad()` and its kin, as a context manager or a decorator."""
 
     enabled: bool
-    previous: bool | None = None  # `set_grad_enabled` has already switched
+    previous: GradState | None = None  # `set_grad_enabled` has already switched
 
 
 class Context(NamedTuple):

@@ -93,13 +93,12 @@ def zip_together(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
 def _map(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     """Over data it is lazy, so that each result belongs to the turn that takes it."""
     rows = zip_together(m, args[1:], {}).start()
-    site, scope = m.site, m.scope
+    site, scope = m.frame.site, m.frame.scope
 
     def apply(row: Seq) -> Value:
-        outer, m.site, m.scope = (m.site, m.scope), site, scope
-        result = m.call(args[0], row.items)
-        m.site, m.scope = outer
-        return result
+        with m.within(scope):
+            m.frame.site = site
+            return m.call(args[0], row.items)
 
     results = Stream(lambda: rows._replace(iterator=map(apply, rows.iterator)))
     is_listed = any(type(source) is Seq for source in args[1:])
@@ -144,7 +143,9 @@ def _len(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         value = value.native
     if type(value) in (Seq, Map):
         size = len(value.items if type(value) is Seq else value.entries)
-        return Count(size) if value.open or any(one is value for one in m.grown[-64:]) else size
+        return (
+            Count(size) if value.open or any(one is value for one in m.heap.grown[-64:]) else size
+        )
     if type(value) is Stream and value.length is not None:
         return value.length
     if isinstance(value, str):
@@ -156,7 +157,9 @@ def _sum(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     listed, total = collections.drain(m, args[0]), argument(args, kwargs, 1, "start", 0)
     for item in listed.items:
         total = m.binary(ast.Add, total, item)
-    terms = m.site.args[0] if isinstance(m.site, ast.Call) and m.site.args else None
+    terms = (
+        m.frame.site.args[0] if isinstance(m.frame.site, ast.Call) and m.frame.site.args else None
+    )
     if any(generator.ifs for generator in getattr(terms, "generators", ())):
         return tensors.or_else(m, total, 0)
     return number() if listed.open and is_constant(total) else total
@@ -205,7 +208,7 @@ def _next(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     items = m.iterate(args[0])
     found = next(items.iterator, MISSING)
     if found is MISSING and not items.open:
-        m.raised = len(args) == 1 and m.scope.handlers > 0
+        m.frame.raised = len(args) == 1 and m.frame.scope.handlers > 0
         return args[1] if len(args) > 1 else unknown()
     return unknowns.fresh(m) if found is MISSING else found
 
@@ -221,11 +224,11 @@ def _all_or_any(stop: bool) -> Handler:
 
 
 def _show(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    site = m.site
+    site = m.frame.site
     for value in args:
         if defines(value, "__str__"):
             m.call_method(value, "__str__", [])
-            m.site = site
+            m.frame.site = site
     tensors.show(m, tensors.operands_of(args))
     return tensors.fact()
 
@@ -269,7 +272,7 @@ def is_instance(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         answers = [is_instance(m, [value, one], {}) for one in wanted.items]
         return True in answers or next((a for a in answers if a is not False), False)
     if type(value) is Opaque:
-        if value.cell.node and m.scope.callee and is_recursive(m.scope.callee.node):
+        if value.cell.node and m.frame.scope.callee and is_recursive(m.frame.scope.callee.node):
             value.cell.node.origin.walked = True
         return _opaque_is_instance(value, wanted)
     if type(wanted) is Class:
@@ -343,7 +346,7 @@ def _set_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> None:
 def set_plainly(m: Machine, args: list[Value], kwargs: Keywords) -> None:
     """`object.__setattr__`, which passes by a class's own."""
     if len(args) == 3 and type(args[0]) is Instance and (name := text.attribute_name(m, args[1])):
-        m.effects += 1
+        m.heap.effects += 1
         args[0].changed()
         args[0].attributes[name] = args[2]
 
@@ -356,7 +359,7 @@ def _delete_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> None:
 def _super(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if len(args) == 2 and type(args[0]) is Class:
         return Super(*args)
-    scope: Scope | None = m.scope
+    scope: Scope | None = m.frame.scope
     while scope is not None:
         method = scope.callee
         if (

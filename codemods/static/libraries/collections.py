@@ -44,10 +44,10 @@ def drain(m: Machine, value: Value) -> Seq:
 
 def keep(m: Machine, container: Seq | Map, value: Value) -> None:
     """Note that the container has grown by `value`."""
-    if m.scope.entry:
+    if m.frame.scope.entry:
         return
-    m.grown.append(container)
-    m.effects += 1
+    m.heap.grown.append(container)
+    m.heap.effects += 1
     values = (
         list(value.attributes.values())
         if type(value) is Instance and not value.base.startswith("torch.")
@@ -56,14 +56,16 @@ def keep(m: Machine, container: Seq | Map, value: Value) -> None:
     nodes = [one.node for part in values for one in opaques_in(part) if one.node and one.node.live]
     if not nodes:
         return
-    container.identity = container.identity or -m.tick()
+    container.identity = container.identity or -m.writer.tick()
     named: dict[Node, Holder] = {}
-    stored = m.site.args[-1] if isinstance(m.site, ast.Call) and m.site.args else None
+    stored = (
+        m.frame.site.args[-1] if isinstance(m.frame.site, ast.Call) and m.frame.site.args else None
+    )
     if isinstance(stored, ast.Name) and type(value) is not Opaque:
         for held in holders_in(stored.id, value, set()):
             named.update(dict.fromkeys(held.nodes, held.holder))
     held_nodes = tuple((node, named.get(node)) for node in nodes)
-    m.record(Keep(m.tick(), m.place, container.identity, held_nodes))
+    m.writer.record(Keep(m.writer.tick(), m.place, container.identity, held_nodes))
 
 
 def append(m: Machine, sequence: Seq, value: Value) -> None:

@@ -127,7 +127,7 @@ def _grad_mode(enabled: bool) -> Handler:
 
 
 def _set_grad_enabled(m: Machine, args: list[Value], kwargs: Keywords) -> GradMode:
-    previous, m.grad_enabled = m.grad_enabled, m.truth(argument(args, kwargs, 0, "mode", True))
+    previous, m.grad_enabled = m.grad, m.truth(argument(args, kwargs, 0, "mode", True))
     return GradMode(m.grad_enabled, previous)
 
 

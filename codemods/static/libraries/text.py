@@ -24,7 +24,7 @@ def attribute_name(m: Machine, name: Value) -> str:
     """What `getattr` and its kin take this for; "" where it could be any name."""
     if type(name) is Opaque:
         if name.cell.plain and name.cell.hint is MISSING:
-            return str(name.derive("as an attribute", lambda: f"<name {m.tick()}>"))
+            return str(name.derive("as an attribute", lambda: f"<name {m.writer.tick()}>"))
         name = name.cell.hint
     return name if isinstance(name, str) else ""
 

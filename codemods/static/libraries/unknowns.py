@@ -41,7 +41,7 @@ from . import (
 
 def fresh(m: Machine) -> Opaque:
     value = unknown()
-    value.cell.born = m.tick()
+    value.cell.born = m.writer.tick()
     return value
 
 
@@ -193,7 +193,7 @@ def unpack(m: Machine, value: Opaque, count: int) -> list[Value]:
 def _element(m: Machine, value: Opaque, position: int) -> Value:
     if value.cell.node is None:
         return part(m, value, position, position)
-    before = m.clock
+    before = m.writer.clock
     item = part(m, value, position, position)
     if type(item) is Opaque and item.cell.node and item.cell.node.time > before:
         item.cell.node.whole = False
@@ -217,7 +217,7 @@ def _entries(m: Machine, owner: Opaque, name: str) -> Seq:
     if name == "items":
         # What one call returns has the same keys each time.
         made = owner.cell.node.origin.span if owner.cell.node else None
-        keys = m.unknown_keys.setdefault(made, (tensors.fact(), tensors.fact()))
+        keys = m.heap.unknown_keys.setdefault(made, (tensors.fact(), tensors.fact()))
         values = list(map(pair, keys, values))
     return Seq(values)
 
@@ -228,7 +228,7 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
     if cell.plain:
         is_rewording = cell.node is None and args and all(isinstance(arg, str) for arg in args)
         return text.made_of(callee, *args) if is_rewording else _plain(callee)
-    name = m.name_of(m.site) or cell.name
+    name = m.name_of(m.frame.site) or cell.name
     last = name.rpartition(".")[2]
     if m.by_name(names.LOGGER, name):
         tensors.show(m, operands)
@@ -276,7 +276,7 @@ def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -
     elif m.by_name(names.SOLVER, name):
         own.transparent = True
     elif _is_module(cell.owner) or (
-        m.stack and m.stack[-1].kind == "forward" and name.startswith("self.")
+        m.frame.stack and m.frame.stack[-1].kind == "forward" and name.startswith("self.")
     ):
         own.transparent = (
             any(value.cell.node and value.cell.node.sure for value in data) or own.transparent
@@ -348,10 +348,12 @@ def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Val
     is_known = cell.optimizer is not None or is_closure
     if (first is not None and not is_closure) or m.by_name(names.NO_OPTIMIZER, cell.name):
         return call(m, owner.derive(".step()", lambda: _child(owner, "step")), args, kwargs)
-    follows_backward = m.unstepped and not cell.wraps_optimizer
+    follows_backward = m.writer.awaits_step and not cell.wraps_optimizer
     if is_known or follows_backward or m.by_name(names.OPTIMIZER, cell.name):
         optimizer = _optimizer_of(owner)
-        optimizer.name = dotted(getattr(m.site, "func", m.site)).rpartition(".")[0] or "optimizer"
+        optimizer.name = (
+            dotted(getattr(m.frame.site, "func", m.frame.site)).rpartition(".")[0] or "optimizer"
+        )
         return training.step(m, optimizer, first)
     return fresh(m)
 
@@ -372,7 +374,7 @@ def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -
             optimizer.weights[0].certain = True
 
     if is_new:
-        m.at_end.append(settle)
+        m.writer.at_end.append(settle)
 
 
 def _requires_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:

@@ -72,7 +72,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
     if cls is not None:
         found = cls.find(name)
         if type(found) is Function and found.binding == "cached":
-            m.effects += 1
+            m.heap.effects += 1
             return instance.attributes.setdefault(name, m.call(found, [instance]))
         if found is not MISSING:
             return _bind(m, found, instance)
@@ -82,7 +82,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
     if found is not MISSING:
         return found
     fallback = cls.find("__getattr__") if cls else MISSING
-    if type(fallback) is Function and fallback.node not in m.running:
+    if type(fallback) is Function and fallback.node not in m.frame.running:
         return m.call(fallback, [instance, name])
     if name not in instance.guessed:
         instance.guessed[name] = unknown(name)
@@ -112,7 +112,7 @@ def _of_super(m: Machine, view: Super, name: str) -> Value:
 
 def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
     kind = type(owner)
-    m.effects += 1
+    m.heap.effects += 1
     if kind is Instance:
         owner.changed()
         declared = owner.cls.find(name) if owner.cls else MISSING
@@ -123,10 +123,10 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
             m.call_method(declared, "__set__", [owner, value])
             return
         own = owner.cls.find("__setattr__") if owner.cls else MISSING
-        if type(own) is Function and own.node not in m.running:
+        if type(own) is Function and own.node not in m.frame.running:
             m.call(own, [owner, name, value])
             return
-        if m.detailed:
+        if m.writer.takes_snapshots:
             _note_reset(m, owner, name, value)
         owner.attributes[name] = value
     elif kind is Opaque:
@@ -142,4 +142,4 @@ def _note_reset(m: Machine, owner: Instance, name: str, value: Value) -> None:
         return
     nodes = [new.cell.node for new in opaques_in(value) if new.cell.node]
     if all(node.op == "cut" and node.form in ("detach", "data", "Variable") for node in nodes):
-        m.record(Reset(m.tick(), m.place, (id(owner), name), detaches=bool(nodes)))
+        m.writer.record(Reset(m.writer.tick(), m.place, (id(owner), name), detaches=bool(nodes)))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
-from ...core.faults import DRIVER, Level
+from ...core.faults import Level
 from ..libraries import anatomy, catalogue, networks, objects, unknowns
 from ..machine import Machine
+from ..search import idle
 from ..syntax import NO_GRAD_NAMES, is_generator, is_stub
 from ..values import (
     MISSING,
@@ -17,6 +19,7 @@ from ..values import (
     External,
     Function,
     GradMode,
+    GradState,
     Instance,
     Items,
     Keywords,
@@ -32,7 +35,6 @@ from ..values import (
     opaques_in,
     unknown,
 )
-from . import chores
 
 DEEPEST = 30
 _RECURSION = 3
@@ -54,9 +56,8 @@ def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords) -> Va
     if kind is Class:
         return _construct(m, function, args, kwargs)
     if kind is GradMode and args and type(args[0]) is Function:
-        args[0].grad_mode = function.enabled
-        if function.previous is not None:
-            m.grad_enabled = function.previous
+        args[0].grad = GradState(function.enabled, m.span)
+        m.grad = function.previous or m.grad
         return args[0]
     return unknowns.call(m, function if kind is Opaque else unknown(), args, kwargs)
 
@@ -64,7 +65,7 @@ def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords) -> Va
 def _recall(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
     assert function.results is not None
     key = (*kwargs, *map(key_of, (*args, *kwargs.values())))
-    m.effects += 1
+    m.heap.effects += 1
     if key not in function.results:
         function.results[key] = call_function(m, function, args, kwargs)
     return function.results[key]
@@ -83,43 +84,38 @@ def call_function(m: Machine, function: Function, args: list[Value], kwargs: Key
     node = function.node
     if function.scope.module.is_model:
         return _call_model(m, function, args, kwargs)
-    if len(m.running) >= DEEPEST:
-        m.bounds_hit.add("calls are nested too deeply to follow")
-    if len(m.running) >= DEEPEST or m.running.count(node) >= _RECURSION or function.is_overloaded:
+    if len(m.frame.running) >= DEEPEST:
+        m.budget.bounds_hit.add("calls are nested too deeply to follow")
+    if (
+        len(m.frame.running) >= DEEPEST
+        or m.frame.running.count(node) >= _RECURSION
+        or function.is_overloaded
+    ):
         return unknowns.call(m, unknowns.imported(""), args, kwargs)
-    if chores.is_chore(m, function, args, kwargs):
+    if idle.is_idle(function, m.grad.enabled, chain(args, kwargs.values())):
         return unknown()
     scope = Scope(function.scope.module, function.scope, function)
-    name = getattr(node, "name", "")
-    m.called.add((scope.module.path, node.lineno, name))
+    m.seen.called.add((scope.module.path, node.lineno, function.name))
     _bind_arguments(m, function, scope, args, kwargs)
-    is_forward = name == "forward" and function.owner is not None
-    level = Level("forward" if is_forward else "call", m.span, m.tick())
+    is_forward = function.name == "forward" and function.owner is not None
+    level = Level("forward" if is_forward else "call", m.span, m.writer.tick())
     if not isinstance(node, ast.Lambda) and is_generator(node):
         scope.is_generator = True
         items = _resumed(m, function, scope, level, m.block(node.body))
         if function.is_context_manager:
             return Context(lambda: next(items, None), lambda: next(items, None))
         return Stream(lambda: Items(items, long=True, open=True))
-    outer = m.scope, m.site, m.stack, m.guesses
-    grad_enabled, budget, activity = m.grad_enabled, m.budget, m.activity
-    m.scope, m.stack = scope, (*m.stack, level)
-    if function.grad_mode is not None:
-        m.grad_enabled = function.grad_mode
-    m.running.append(node)
-    if isinstance(node, ast.Lambda):
-        scope.result = m.evaluate(node.body)
-    elif is_stub(node):
-        scope.result = unknown()  # a subclass gives the real one
-    else:
-        for _ in m.block(node.body):
-            pass
-    m.running.pop()
-    m.scope, m.site, m.stack, m.guesses = outer
-    if function.grad_mode is not None:
-        m.grad_enabled = grad_enabled
-    chores.note_call(m, function, scope.result, budget, activity)
-    if level.span.path == DRIVER:
+    used, activity = m.budget.used, m.writer.activity
+    with m.within(scope, level), m.under(function.grad):
+        if isinstance(node, ast.Lambda):
+            scope.result = m.evaluate(node.body)
+        elif is_stub(node):
+            scope.result = unknown()  # a subclass gives the real one
+        else:
+            m.execute(node.body)
+    was_active = m.writer.activity > activity
+    idle.note_call(function, m.grad.enabled, scope.result, m.budget.used - used, was_active)
+    if not level.span.is_in_file:
         for value in opaques_in(scope.result):
             if value.node:
                 value.node.escapes = True
@@ -131,11 +127,9 @@ def _call_model(m: Machine, function: Function, args: list[Value], kwargs: Keywo
     scope = Scope(function.scope.module, function.scope, function)
     scope.entry = m.span._replace()  # a copy, so that the call's own value still gets a node
     _bind_arguments(m, function, scope, args, kwargs)
-    outer, m.scope = (m.scope, m.site, m.guesses), scope
     assert isinstance(function.node, ast.FunctionDef)
-    for _ in m.block(function.node.body):
-        pass
-    m.scope, m.site, m.guesses = outer
+    with m.within(scope):
+        m.execute(function.node.body)
     return scope.result
 
 
@@ -143,18 +137,9 @@ def _resumed(
     m: Machine, function: Function, scope: Scope, level: Level, body: Iterator[Value]
 ) -> Iterator[Value]:
     """A generator's items. What it computes belongs to the turn that asks for the item."""
-    while len(m.running) < DEEPEST:
-        outer = m.scope, m.site, m.stack, m.guesses
-        grad_enabled = m.grad_enabled
-        m.scope, m.stack = scope, (*m.stack, level._replace(span=m.span))
-        if function.grad_mode is not None:
-            m.grad_enabled = function.grad_mode
-        m.running.append(function.node)
-        item = MISSING if getattr(body, "gi_running", False) else next(body, MISSING)
-        m.running.pop()
-        m.scope, m.site, m.stack, m.guesses = outer
-        if function.grad_mode is not None:
-            m.grad_enabled = grad_enabled
+    while len(m.frame.running) < DEEPEST:
+        with m.within(scope, level._replace(span=m.span)), m.under(function.grad):
+            item = MISSING if getattr(body, "gi_running", False) else next(body, MISSING)
         if item is MISSING:
             return
         yield item
@@ -173,7 +158,7 @@ def _bind_arguments(
         names[signature.vararg.arg] = Seq(args[len(positional) :], "tuple")
     rest = dict(kwargs)
     # A caller that is out of sight may pass other values than the defaults.
-    is_open = rest.pop(OPEN_KEYWORDS, None) is not None or m.scope.module.path == DRIVER
+    is_open = rest.pop(OPEN_KEYWORDS, None) is not None or not m.span.is_in_file
     first_default = len(positional) - len(signature.defaults)
     for index in range(len(args), len(positional)):
         default = signature.defaults[index - first_default] if index >= first_default else None
@@ -199,10 +184,8 @@ def _default(
         return unknown(name, default.value) if is_open or default.value is ... else default.value
     key = f"default {name}"
     if key not in function.attributes:
-        outer = m.scope, m.site
-        m.scope = function.scope
-        function.attributes[key] = m.evaluate(default)
-        m.scope, m.site = outer
+        with m.within(function.scope):
+            function.attributes[key] = m.evaluate(default)
     return function.attributes[key]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..libraries import tensors
@@ -44,13 +45,13 @@ _NEGATED: dict[type, type] = {
 _REACHABLE = 2
 
 
-def truth(m: Machine, value: Value, prefer: bool = True) -> bool:
+def truth(m: Machine, value: Value, prefer: bool = True, is_forced: bool = False) -> bool:
     kind = type(value)
     if kind is Opaque:
         cell = value.cell
-        if cell.born > m.turn_started and cell.truth is None and not m.path.insist:
-            prefer = prefer and _is_set_in_this_turn(m)
-        return m.path.decide(cell, prefer)
+        if cell.born > m.loops.iteration.started and cell.truth is None and not is_forced:
+            prefer = prefer and m.loops.may_set_flag(m.frame.stack)
+        return m.path.decide(cell, prefer, is_forced)
     if kind is Seq:
         return bool(value.items) or value.open
     if kind is Map:
@@ -61,39 +62,18 @@ def truth(m: Machine, value: Value, prefer: bool = True) -> bool:
 
 
 def test(m: Machine, expression: ast.expr, prefer: bool) -> tuple[bool, frozenset[int]]:
-    """The outcome of a branch's test, and the guesses that it rests on."""
-    path = m.path
-    span = span_of(expression, m.scope.module.path)
-    outer = path.relied_on, path.insist, path.test
-    path.relied_on, path.test = [], span
-    outcome = _test(m, expression, path.forced.get(span, prefer), span in path.forced)
-    guesses = frozenset(path.relied_on)
-    path.relied_on, path.insist, path.test = outer
-    if guesses:
-        path.taken.setdefault(span, outcome)
-    path.covered.add((span, outcome))
-    return outcome, guesses
+    """The outcome of a branch's test, and the decisions that it rests on."""
+    span = span_of(expression, m.frame.scope.module.path)
+    return m.path.settle(span, prefer, partial(_test, m, expression))
 
 
-def _test(m: Machine, expression: ast.expr, prefer: bool, insist: bool) -> bool:
+def _test(m: Machine, expression: ast.expr, prefer: bool, is_forced: bool) -> bool:
     if isinstance(expression, ast.UnaryOp) and isinstance(expression.op, ast.Not):
-        return not _test(m, expression.operand, not prefer, insist)
+        return not _test(m, expression.operand, not prefer, is_forced)
     if isinstance(expression, ast.BoolOp):
         combine = all if isinstance(expression.op, ast.And) else any
-        return combine(_test(m, part, prefer, insist) for part in expression.values)
-    value = m.evaluate(expression)
-    m.path.insist = insist
-    outcome = truth(m, value, prefer)
-    m.path.insist = False
-    return outcome
-
-
-def _is_set_in_this_turn(m: Machine) -> bool:
-    """A flag that each turn brings anew, such as the end of an episode, is sometimes set."""
-    turns = [level.turn for level in m.stack if level.kind == "loop"]
-    if len(turns) > 1 and turns[-2] == 0 and not m.loop_needs_exit:
-        return False  # a counted loop may also run out
-    return not turns or turns[-1] % 2 == 1
+        return combine(_test(m, part, prefer, is_forced) for part in expression.values)
+    return truth(m, m.evaluate(expression), prefer, is_forced)
 
 
 def negate(m: Machine, value: Value) -> Value:
@@ -117,7 +97,7 @@ def compare(m: Machine, kind: type, left: Value, right: Value) -> Value:
     if type(left) is Opaque or type(right) is Opaque:
         return _open_comparison(kind, left, right)
     if is_constant(left) and is_constant(right):
-        m.periods += type(left) in (Phase, Count) and kind is ast.Eq and right != 0
+        m.loops.periodic_tests += type(left) in (Phase, Count) and kind is ast.Eq and right != 0
         return _compare_constants(kind, left, right)
     if kind is ast.Eq and type(left) is type(right) is not Seq:
         return tensors.same_type(left) == tensors.same_type(right)

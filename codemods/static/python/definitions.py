@@ -7,7 +7,18 @@ import ast
 from ..guess import names
 from ..machine import Machine
 from ..syntax import NO_GRAD_NAMES, FunctionNode
-from ..values import Class, Context, Deferred, External, Function, GradMode, Instance, Scope, Value
+from ..values import (
+    Class,
+    Context,
+    Deferred,
+    External,
+    Function,
+    GradMode,
+    GradState,
+    Instance,
+    Scope,
+    Value,
+)
 
 _BINDINGS = {
     "staticmethod": "static",
@@ -23,12 +34,13 @@ def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Value:
     function = Function(node, enclosing)
     result: Value = function
     for decorator in reversed(node.decorator_list):
+        m.frame.site = decorator
         name = m.name_of(decorator)
         last = name.rpartition(".")[2]
         if last in _BINDINGS and type(result) is Function:
             result.binding = _BINDINGS[last]
-        elif last == "setter" and type(m.scope.names.get(node.name)) is Function:
-            result = m.scope.names[node.name]
+        elif last == "setter" and type(m.frame.scope.names.get(node.name)) is Function:
+            result = m.frame.scope.names[node.name]
             result.setter = function
         elif last in ("lru_cache", "cache") and _keeps_everything(decorator):
             function.results = {}
@@ -37,7 +49,7 @@ def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Value:
         elif last == "contextmanager":
             function.is_context_manager = True
         elif last in NO_GRAD_NAMES and not getattr(decorator, "args", None):
-            function.grad_mode = False
+            function.grad = GradState(False, m.span)
         elif name != "wraps" and not m.by_name(names.REGISTRY, name):
             # Registries are the commonest decorators, and running them costs whole imports.
             result = _decorate(m, m.evaluate(decorator), result)
@@ -52,7 +64,7 @@ def _keeps_everything(cache: ast.expr) -> bool:
 def _decorate(m: Machine, decorator: Value, function: Value) -> Value:
     """A decorator from outside the project is taken to leave the function as it is."""
     if type(function) is Function and _switches_autograd_off(m, decorator):
-        function.grad_mode = False
+        function.grad = GradState(False, m.span)
     if type(decorator) not in (Function, GradMode):
         return function
     wrapped = m.call(decorator, [function])
@@ -61,30 +73,28 @@ def _decorate(m: Machine, decorator: Value, function: Value) -> Value:
 
 def _switches_autograd_off(m: Machine, decorator: Value) -> bool:
     """Tries a context manager that is used as a decorator."""
-    enabled, m.grad_enabled = m.grad_enabled, True
-    if type(decorator) is Context:
-        decorator.enter()
-    elif type(decorator) is Instance and decorator.cls:
-        m.call_method(decorator, "__enter__", [])
-    is_off, m.grad_enabled = not m.grad_enabled, enabled
-    return is_off
+    with m.under(GradState()):
+        if type(decorator) is Context:
+            decorator.enter()
+        elif type(decorator) is Instance and decorator.cls:
+            m.call_method(decorator, "__enter__", [])
+        return not m.grad.enabled
 
 
 def define_class(m: Machine, node: ast.ClassDef) -> Deferred:
     """Most classes of an imported file are never used, so each is built when first named."""
-    scope = m.scope
+    scope = m.frame.scope
     earlier = scope.names.get(node.name)
 
     def build() -> Class:
-        outer = m.scope, m.site
-        m.scope = scope
         if earlier is not None:
             scope.names[node.name] = earlier
         cls = Class(node, scope)
-        _inherit(cls, [m.evaluate(base) for base in node.bases])
+        with m.within(scope):
+            _inherit(cls, [m.evaluate(base) for base in node.bases])
         scope.names[node.name] = cls
-        _fill(m, cls)
-        m.scope, m.site = outer
+        with m.within(Scope(scope.module, scope)):
+            _fill(m, cls)
         return cls
 
     return Deferred(build)
@@ -106,15 +116,14 @@ def _inherit(cls: Class, bases: list[Value]) -> None:
 
 
 def _fill(m: Machine, cls: Class) -> None:
-    body = m.scope = Scope(cls.scope.module, cls.scope)
+    body = m.frame.scope
     cls.attributes = body.names
     for statement in cls.node.body:
         if isinstance(statement, FunctionNode):
             method = body.names[statement.name] = define_function(m, statement, cls.scope)
             method.owner = method.owner or cls
         else:
-            for _ in m.block([statement]):
-                pass
+            m.execute([statement])
     for name, value in body.names.items():
         if type(value) is Deferred:
             body.names[name] = value.load()

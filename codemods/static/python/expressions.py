@@ -34,10 +34,10 @@ _LAZY = frozenset("enumerate zip iter tqdm islice chain cycle".split())
 def evaluate(m: Machine, expression: ast.expr) -> Value:
     kind = type(expression)
     value = _HANDLERS.get(kind, _unknown)(m, expression)
-    if type(value) is Opaque and (node := value.node) is not None and not m.scope.entry:
+    if type(value) is Opaque and (node := value.node) is not None and not m.frame.scope.entry:
         # Each expression that a graph passes through is a place where it could be cut.
-        m.site = expression
-        if node.live and (node.span is not m.span or node.stack is not m.stack):
+        m.frame.site = expression
+        if node.live and (node.span is not m.span or node.stack is not m.frame.stack):
             return Opaque(
                 value.cell,
                 m.node("pass", (node,), (), "returned" if kind is ast.Call else "operator"),
@@ -55,13 +55,13 @@ def _constant(m: Machine, node: ast.Constant) -> Value:
 
 def _attribute(m: Machine, node: ast.Attribute) -> Value:
     owner = evaluate(m, node.value)
-    m.site = node
+    m.frame.site = node
     return m.attribute(owner, node.attr)
 
 
 def _subscript(m: Machine, node: ast.Subscript) -> Value:
     owner, index = evaluate(m, node.value), evaluate(m, node.slice)
-    m.site = node
+    m.frame.site = node
     return subscripts.get_item(m, owner, index)
 
 
@@ -115,9 +115,9 @@ def _call(m: Machine, node: ast.Call) -> Value:
         kwargs.update((key, item) for key, item in spread.entries.values() if isinstance(key, str))
         if spread.open:
             kwargs[OPEN_KEYWORDS] = value if type(value) is Opaque else unknown()
-    m.site = node
-    if not m.grad_enabled:
-        m.without_grad.add(called_name(node))
+    m.frame.site = node
+    if not m.grad.enabled:
+        m.seen.without_grad.add(called_name(node))
     return m.call(function, args, kwargs)
 
 
@@ -129,14 +129,14 @@ def _binary(m: Machine, node: ast.BinOp) -> Value:
     value = evaluate(m, chain[-1].left)
     for link in reversed(chain):
         right = evaluate(m, link.right)
-        m.site = link
+        m.frame.site = link
         value = operators.binary(m, type(link.op), value, right)
     return value
 
 
 def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     value = evaluate(m, node.operand)
-    m.site = node
+    m.frame.site = node
     if isinstance(node.op, ast.Not):
         return conditions.negate(m, value)
     if isinstance(node.op, ast.USub):
@@ -162,7 +162,7 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
         if result is False:
             break
         right = evaluate(m, comparator)
-        m.site = node
+        m.frame.site = node
         outcome = conditions.compare(m, type(operator), left, right)
         result, left = result if outcome is True else outcome, right
     return result
@@ -170,11 +170,11 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
 
 def _conditional(m: Machine, node: ast.IfExp) -> Value:
     prefer = not (isinstance(node.body, ast.Constant) and node.body.value is None)
-    outcome, guesses = conditions.test(m, node.test, prefer)
+    outcome, decisions = conditions.test(m, node.test, prefer)
     taken, other = (node.body, node.orelse) if outcome else (node.orelse, node.body)
     value = evaluate(m, taken)
-    if guesses and isinstance(other, ast.Constant):
-        m.site = node
+    if decisions and isinstance(other, ast.Constant):
+        m.frame.site = node
         return tensors.or_else(m, value, other.value)
     return value
 
@@ -184,7 +184,7 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
         evaluate(m, getattr(p, "value", p) if isinstance(p, ast.FormattedValue) else p)
         for p in node.values
     ]
-    m.site = node
+    m.frame.site = node
     tensors.show(m, [value for part in parts for value in opaques_in(part)])
     if not all(isinstance(part, str | int) for part in parts):
         return text.made_of(*parts)
@@ -203,14 +203,12 @@ def _generator(m: Machine, node: ast.GeneratorExp) -> Value:
     items = loops.over(m, first.iter)
     if not items.long or len(node.generators) > 1 or first.ifs:
         return _comprehension(m, node, items)
-    scope = Scope(m.scope.module, m.scope, m.scope.callee)
+    scope = Scope(m.frame.scope.module, m.frame.scope, m.frame.scope.callee)
 
     def compute(item: Value) -> Value:
-        outer, m.scope = (m.scope, m.site), scope
-        variables.assign(m, first.target, item)
-        value = evaluate(m, node.elt)
-        m.scope, m.site = outer
-        return value
+        with m.within(scope):
+            variables.assign(m, first.target, item)
+            return evaluate(m, node.elt)
 
     return Stream(lambda: items._replace(iterator=map(compute, items.iterator)))
 
@@ -220,8 +218,7 @@ def _comprehension(
     node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp,
     outermost: Items | None = None,
 ) -> Value:
-    outer = m.scope
-    m.scope = Scope(outer.module, outer, outer.callee)
+    outer = m.frame.scope
     result: Value = Map() if isinstance(node, ast.DictComp) else Seq()
 
     def fill(generators: list[ast.comprehension]) -> None:
@@ -234,15 +231,15 @@ def _comprehension(
                     fill(generators[1:])
         elif isinstance(node, ast.DictComp):
             key, value = evaluate(m, node.key), evaluate(m, node.value)
-            m.site = node.value
+            m.frame.site = node.value
             subscripts.set_item(m, result, key, value)
         else:
             value = evaluate(m, node.elt)
-            m.site = node.elt
+            m.frame.site = node.elt
             collections.append(m, result, value)
 
-    fill(node.generators)
-    m.scope = outer
+    with m.within(Scope(outer.module, outer, outer.callee)):
+        fill(node.generators)
     return result
 
 
@@ -264,7 +261,7 @@ _HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
     ast.IfExp: _conditional,
     ast.JoinedStr: _text,
     ast.NamedExpr: _named,
-    ast.Lambda: lambda m, node: Function(node, m.scope),
+    ast.Lambda: lambda m, node: Function(node, m.frame.scope),
     ast.Await: lambda m, node: evaluate(m, node.value),
     ast.ListComp: _comprehension,
     ast.SetComp: _comprehension,

@@ -81,14 +81,14 @@ def in_place(m: Machine, kind: type, left: Value, right: Value) -> Value:
     if type(left) is Opaque and (left.cell.tensor or left.cell.leaf):
         return tensors.arithmetic_in_place(m, _BINARY[kind][0], left, right)
     result = binary(m, kind, left, right)
-    if type(result) is int and any(level.is_loop for level in m.stack) and kind is ast.Add:
+    if type(result) is int and any(level.is_loop for level in m.frame.stack) and kind is ast.Add:
         return Count(result)
     return result
 
 
 def _on_constants(m: Machine, kind: type, left: Value, right: Value) -> Value:
     if kind is ast.Mod and type(left) is Count and isinstance(right, int):
-        m.periods += left % 2
+        m.loops.periodic_tests += left % 2
         return Phase(left % 2) if right > 2 else Count(left % right if right else 0)
     if kind is ast.FloorDiv and type(left) is Count and right != 1:
         return number()  # a short run would only ever see 0
@@ -119,7 +119,7 @@ def _on_unknown(m: Machine, kind: type, left: Value, right: Value) -> Value:
         return _on_constants(m, kind, left, period)
     if kind is ast.Mod and type(left) is Opaque and sides[0] is MISSING:
         # An unknown counter is taken to advance with the loop.
-        loop = next((level for level in reversed(m.stack) if level.kind == "loop"), None)
+        loop = next((level for level in reversed(m.frame.stack) if level.kind == "loop"), None)
         return left.derive(
             (kind, key_of(right), loop), lambda: Phase(loop.turn % 2) if loop else unknown()
         )

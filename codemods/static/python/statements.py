@@ -10,19 +10,11 @@ from typing import Any
 
 from ..guess import names
 from ..machine import Machine
-from ..syntax import (
-    BACKWARD_NAMES,
-    KEEPS,
-    LEAVES,
-    SOMETHING,
-    TRAINS,
-    branch_weights,
-    called_names,
-    dotted,
-    evaluates,
-    span_of,
-)
+from ..search import branches
+from ..search.initialisers import tested_for_unset
+from ..syntax import dotted, span_of
 from ..values import (
+    Cell,
     Context,
     External,
     GradMode,
@@ -35,7 +27,7 @@ from ..values import (
     defines,
     unknown,
 )
-from . import conditions, definitions, imports, latches, loops, operators, subscripts, variables
+from . import conditions, definitions, imports, loops, operators, subscripts, variables
 
 # How a block was left; None where it ran to its end.
 BREAK, CONTINUE, RETURN, RAISE = range(1, 5)
@@ -43,19 +35,19 @@ Execution = Generator[Value, None, int | None]
 
 
 def block(m: Machine, body: list[ast.stmt]) -> Execution:
-    m.spend(len(body))
+    m.budget.spend(len(body))
     for statement in body:
         kind = type(statement)
         if kind in _COMPOUND:
             signal = yield from _COMPOUND[kind](m, statement)
-        elif m.scope.is_generator and isinstance(
+        elif m.frame.scope.is_generator and isinstance(
             getattr(statement, "value", None), ast.Yield | ast.YieldFrom
         ):
             signal = yield from _yield(m, statement)
         else:
             signal = _SIMPLE.get(kind, _nothing)(m, statement)
-        if m.raised:
-            m.raised, signal = False, RAISE
+        if m.frame.raised:
+            m.frame.raised, signal = False, RAISE
         if signal:
             return signal
     return None
@@ -103,16 +95,16 @@ def _augmented(m: Machine, statement: ast.AugAssign) -> None:
         old = variables.look_up(m, target.id)
     elif isinstance(target, ast.Attribute):
         owner = m.evaluate(target.value)
-        m.site = target
+        m.frame.site = target
         old = m.attribute(owner, target.attr)
     else:
         owner, index = m.evaluate(target.value), m.evaluate(target.slice)
-        m.site = target
+        m.frame.site = target
         is_tensor = type(owner) is Opaque and owner.cell.tensor
         old = owner if is_tensor else subscripts.get_item(m, owner, index)
     right = m.evaluate(statement.value)
-    m.site = statement
-    before = m.clock
+    m.frame.site = statement
+    before = m.writer.clock
     new = operators.in_place(m, kind, old, right)
     if type(new) is Opaque and new.cell.node and new.cell.node.time > before:
         new.cell.node.whole = False
@@ -126,14 +118,14 @@ def _augmented(m: Machine, statement: ast.AugAssign) -> None:
 
 
 def _return(m: Machine, statement: ast.Return) -> int:
-    m.scope.result = statement.value and m.evaluate(statement.value)
+    m.frame.scope.result = statement.value and m.evaluate(statement.value)
     return RETURN
 
 
 def _raise(m: Machine, statement: ast.Raise) -> int | None:
     """A run that ends in an error shows nothing, so one that nothing here catches is passed by."""
-    m.scope.result = unknown()
-    return RAISE if m.scope.handlers else None
+    m.frame.scope.result = unknown()
+    return RAISE if m.frame.scope.handlers else None
 
 
 def _delete(m: Machine, statement: ast.Delete) -> None:
@@ -161,38 +153,40 @@ def _yield(m: Machine, statement: Any) -> Execution:
 
 
 def _if(m: Machine, statement: ast.If) -> Execution:
-    flag = latches.flag_of(m, statement)
-    if flag and m.latched.get((statement, flag)) == flag.writes:
+    tested = _tensor_tested_for_unset(m, statement)
+    if tested and m.path.initialisers.has_run(statement, tested):
         return (yield from block(m, statement.orelse))
-    writes = flag.writes if flag else 0
-    weights = branch_weights(statement)
-    if m.scope.module.path == m.entry and m.trainers:
-        sides = (statement.body, statement.orelse)
-        weights = tuple(  # type: ignore[assignment]
-            weight if m.trainers.isdisjoint(called_names(side)) else TRAINS
-            for weight, side in zip(weights, sides, strict=True)
-        )
-    outcome, guesses = conditions.test(m, statement.test, weights[0] >= max(weights[1], 0))
-    outer = m.guesses
-    if guesses:
-        other = weights[outcome]
-        training = m.backwards and (m.steps or not m.trace.caller_unseen)
-        training = training and any(level.kind == "loop" for level in m.stack)
-        in_forward = any(level.kind == "forward" for level in m.stack)
-        taken = statement.body if outcome else statement.orelse
-        returns = training and bool(taken) and isinstance(taken[-1], ast.Return)
-        left = (weights[not outcome] == LEAVES or returns) and not in_forward
-        skipped = statement.orelse if outcome else statement.body
-        is_mode = other == TRAINS or (other in (LEAVES, KEEPS) and evaluates(skipped))
-        if is_mode or left or (training and other >= (KEEPS if in_forward else SOMETHING)):
-            span = span_of(statement.test, m.scope.module.path)
-            m.path.note_alternative(span, not outcome, guesses)
-        m.guesses = outer | guesses
+    writes = tested.writes if tested else 0
+    outer = m.frame.decisions
+    outcome = _choose_side(m, statement)
     signal = yield from block(m, statement.body if outcome else statement.orelse)
-    m.guesses = outer
-    if flag and outcome and flag.writes > writes:
-        m.latched[statement, flag] = flag.writes
+    m.frame.decisions = outer
+    if tested and outcome and tested.writes > writes:
+        m.path.initialisers.note_write(statement, tested)
     return signal
+
+
+def _tensor_tested_for_unset(m: Machine, statement: ast.If) -> Cell | None:
+    callee = m.frame.scope.callee
+    tested = tested_for_unset(statement, callee.node if callee else None)
+    value = m.evaluate(tested) if tested else None
+    return value.cell if type(value) is Opaque and value.cell.tensor else None
+
+
+def _choose_side(m: Machine, statement: ast.If) -> bool:
+    """The outcome of its test. The frame then runs under the decisions that this took."""
+    file = m.frame.scope.module.path
+    body, orelse = branches.sides_of(statement, m.path.trainers if file == m.entry else frozenset())
+    outcome, decisions = conditions.test(m, statement.test, branches.prefers_body(body, orelse))
+    if decisions:
+        taken, skipped = (body, orelse) if outcome else (orelse, body)
+        has_trained = m.writer.backwards > 0 and (
+            m.writer.steps > 0 or not m.writer.trace.caller_unseen
+        )
+        if branches.is_worth_a_run(skipped, taken, m.frame.stack, has_trained):
+            m.path.note_alternative(span_of(statement.test, file), not outcome, decisions)
+        m.frame.decisions |= decisions
+    return outcome
 
 
 def _loop(m: Machine, statement: ast.For | ast.While) -> Execution:
@@ -217,14 +211,14 @@ def _with(m: Machine, statement: ast.With) -> Execution:
     entered = []
     for item in statement.items:
         context = _context(m, m.evaluate(item.context_expr), item.context_expr)
-        m.site = item.context_expr
+        m.frame.site = item.context_expr
         value = context.enter()
         entered.append(context)
         if item.optional_vars is not None:
             variables.assign(m, item.optional_vars, value)
     signal = yield from block(m, statement.body)
     for context in reversed(entered):
-        m.site = statement.items[0].context_expr
+        m.frame.site = statement.items[0].context_expr
         context.leave()
     return signal
 
@@ -233,11 +227,8 @@ def _context(m: Machine, manager: Value, expression: ast.expr) -> Context:
     if type(manager) is Opaque and m.by_name(names.NO_GRAD, m.name_of(expression)):
         manager = GradMode(False)
     if type(manager) is GradMode:
-        previous = m.grad_enabled if manager.previous is None else manager.previous
-        return Context(
-            lambda: setattr(m, "grad_enabled", manager.enabled),
-            lambda: setattr(m, "grad_enabled", previous),
-        )
+        previous, enabled = manager.previous or m.grad, manager.enabled
+        return Context(lambda: m.switch_grad(enabled), lambda: setattr(m, "grad", previous))
     if defines(manager, "__enter__"):
         return Context(
             lambda: m.call_method(manager, "__enter__", []),
@@ -247,20 +238,15 @@ def _context(m: Machine, manager: Value, expression: ast.expr) -> Context:
 
 
 def _try(m: Machine, statement: ast.Try) -> Execution:
-    scope = m.scope
+    scope = m.frame.scope
     scope.handlers += bool(statement.handlers)
     signal = yield from block(m, statement.body)
     scope.handlers -= bool(statement.handlers)
     if signal == RAISE and statement.handlers:
-        signal = yield from block(m, _handler(statement).body)
+        signal = yield from block(m, branches.handler_to_run(statement).body)
     elif not signal:
         signal = yield from block(m, statement.orelse)
     return (yield from block(m, statement.finalbody)) or signal
-
-
-def _handler(statement: ast.Try) -> ast.ExceptHandler:
-    """The one that does most to a graph, since what was raised is not kept."""
-    return max(statement.handlers, key=lambda one: len(called_names(one.body) & BACKWARD_NAMES))
 
 
 def _match(m: Machine, statement: ast.Match) -> Execution:
@@ -293,13 +279,12 @@ def _may_match(m: Machine, subject: Value, pattern: ast.pattern) -> bool:
 
 
 def _assert(m: Machine, statement: ast.Assert) -> None:
-    """Only what it does to a graph matters, and most look at nothing but shapes."""
-    if called_names([statement]) - {"len", "isinstance", "size", "dim"}:
+    if branches.may_touch_a_graph(statement):
         m.evaluate(statement.test)
 
 
 def _function(m: Machine, statement: ast.FunctionDef) -> None:
-    variables.bind(m, statement.name, definitions.define_function(m, statement, m.scope))
+    variables.bind(m, statement.name, definitions.define_function(m, statement, m.frame.scope))
 
 
 _SIMPLE: dict[type, Callable[[Machine, Any], int | None]] = {

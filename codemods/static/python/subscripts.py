@@ -83,7 +83,7 @@ def _position(m: Machine, sequence: Seq, index: Value) -> int | None:
     size = len(sequence.items)
     if type(index) is Opaque and size:
         hint = index.cell.hint
-        index = hint if isinstance(hint, int) else index.derive("position", m.tick) % size
+        index = hint if isinstance(hint, int) else index.derive("position", m.writer.tick) % size
     return index if isinstance(index, int) and -size <= index < size else None
 
 
@@ -121,7 +121,7 @@ def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
 
 def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
     kind = type(owner)
-    m.effects += 1
+    m.heap.effects += 1
     if kind is Opaque:
         if owner.cell.tensor or owner.cell.leaf:
             tensors.write(m, owner, [value], "setitem", saves=isinstance(index, int))
@@ -134,7 +134,7 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
         if is_one_of_many or (key_of(index) not in owner.entries and not isinstance(index, str)):
             collections.keep(m, owner, value)
         elif key_of(index) not in owner.entries:
-            m.grown.append(owner)
+            m.heap.grown.append(owner)
         owner.put(index, value)
     elif kind is Seq:
         _into_sequence(m, owner, index, value)

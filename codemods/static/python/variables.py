@@ -12,13 +12,13 @@ from . import imports, subscripts
 
 
 def look_up(m: Machine, name: str) -> Value:
-    scope: Scope | None = m.scope
+    scope: Scope | None = m.frame.scope
     while scope is not None:
         value = scope.names.get(name, MISSING)
         if value is not MISSING:
             return imports.resolved(scope.names, name) if type(value) is Deferred else value
         scope = scope.parent
-    module = m.scope.module
+    module = m.frame.scope.module
     value = catalogue.builtin(name)
     if value is MISSING:
         value = imports.from_stars(m, module, name)
@@ -31,15 +31,15 @@ def look_up(m: Machine, name: str) -> Value:
 
 
 def bind(m: Machine, name: str, value: Value) -> None:
-    scope = m.scope
+    scope = m.frame.scope
     if scope.outer and name in scope.outer:
         scope = scope.outer[name]
-        m.effects += 1
+        m.heap.effects += 1
     scope.names[name] = value
 
 
 def declare_outer(m: Machine, names: list[str], is_global: bool) -> None:
-    scope = m.scope
+    scope = m.frame.scope
     scope.outer = scope.outer or {}
     for name in names:
         owner = scope.module.scope if is_global else scope.parent or scope
@@ -55,11 +55,11 @@ def assign(m: Machine, target: ast.expr, value: Value) -> None:
     elif isinstance(target, ast.Attribute):
         _label(m, value, target)
         owner = m.evaluate(target.value)
-        m.site = target
+        m.frame.site = target
         m.set_attribute(owner, target.attr, value)
     elif isinstance(target, ast.Subscript):
         owner, index = m.evaluate(target.value), m.evaluate(target.slice)
-        m.site = getattr(target, "statement", target)
+        m.frame.site = getattr(target, "statement", target)
         subscripts.set_item(m, owner, index, value)
     elif isinstance(target, ast.Tuple | ast.List):
         _unpack(m, target.elts, value)
@@ -69,7 +69,7 @@ def assign(m: Machine, target: ast.expr, value: Value) -> None:
 
 def _label(m: Machine, value: Value, target: ast.expr) -> None:
     """The first name that a thing is given is the one by which the user knows it."""
-    if m.scope.entry:
+    if m.frame.scope.entry:
         return
     if type(value) is Opaque:
         cell = value.cell

@@ -16,11 +16,10 @@ from ...core.faults import Fault, Span
 from ...detect.diagnose import diagnose
 from ...files.project import Project
 from ..interpreter import Interpreter
-from ..machine import BUDGET
 from ..syntax import BACKWARD_NAMES, FunctionNode, called_names
 from .callgraph import CallGraph
 from .drivers import DriverFinder
-from .paths import Path
+from .paths import Path, next_path
 from .scenario import with_scenario
 from .triage import is_script, is_test_file
 from .unreached import awaits_a_backward
@@ -44,7 +43,7 @@ class Analysis:
     bounds_hit: set[str] = field(default_factory=set)
     # How often a gradient is cut off in each run whose backwards are sound, by function name.
     stops: dict[str, int] = field(default_factory=dict)
-    spent: int = 0  # statements executed, in all runs
+    statements: int = 0  # executed, in all runs
 
 
 def analyse(project: Project, entry: str) -> Analysis:
@@ -103,38 +102,39 @@ def _explore(
     subject: Function | None,
     analysis: Analysis,
 ) -> None:
-    def run(forced: dict[Span, bool], detailed: bool = False) -> Interpreter:
-        m = Interpreter(project, entry, Path(forced), detailed=detailed)
-        m.trainers = trainers
+    def run(forced: dict[Span, bool], takes_snapshots: bool = False) -> Interpreter:
+        m = Interpreter(project, entry, Path(forced, trainers), takes_snapshots)
         m.run(driver)
-        analysis.spent += BUDGET - m.budget
+        analysis.statements += m.budget.used
         return m
 
     runs = [run({})]
     tried: set[tuple[Span, bool]] = set()
-    while forced := _next_path(runs, tried):
-        if len(runs) == MOST_PATHS or analysis.spent > _FILE_BUDGET:
+    while forced := next_path([m.path for m in runs], tried):
+        if len(runs) == MOST_PATHS or analysis.statements > _FILE_BUDGET:
             analysis.bounds_hit.add("it has more branches than were followed")
             break
         runs.append(run(forced))
-    found = diagnose([m.trace for m in runs])
+    found = diagnose([m.writer.trace for m in runs])
     if any(fault.route == "carried" for fault, _ in found):
-        runs = [run(m.path.forced, detailed=True) for m in runs]
-        found = diagnose([m.trace for m in runs])
+        runs = [run(m.path.forced, takes_snapshots=True) for m in runs]
+        found = diagnose([m.writer.trace for m in runs])
     for fault, index in found:
         if not awaits_a_backward(fault, runs, trainers):
             analysis.faults.append((with_scenario(fault, runs[index], driver), subject))
     if all(fault.never_sent for fault, _ in found):
         name = subject[2] if subject else ""
-        analysis.stops[name] = analysis.stops.get(name, 0) + sum(_stops(m.trace) for m in runs)
+        analysis.stops[name] = analysis.stops.get(name, 0) + sum(
+            _stops(m.writer.trace) for m in runs
+        )
     for m in runs:
-        analysis.called.setdefault(subject, set()).update(m.called)
-        sent = (event.place.span for event in m.trace.events if isinstance(event, Backward))
+        analysis.called.setdefault(subject, set()).update(m.seen.called)
+        sent = (event.place.span for event in m.writer.trace.events if isinstance(event, Backward))
         analysis.backwards.setdefault(subject, set()).update(sent)
-        analysis.traced.update(_traced(m.trace))
-        analysis.without_grad |= m.without_grad
-        analysis.mistakes |= m.mistakes
-        analysis.bounds_hit |= m.bounds_hit
+        analysis.traced.update(_traced(m.writer.trace))
+        analysis.without_grad |= m.seen.without_grad
+        analysis.mistakes |= m.seen.mistakes
+        analysis.bounds_hit |= m.budget.bounds_hit
 
 
 def _traced(trace: Trace) -> Iterator[Span]:
@@ -147,20 +147,3 @@ def _stops(trace: Trace) -> int:
     roots = [root for event in trace.events if isinstance(event, Backward) for root in event.roots]
     reached = ancestors(roots, lambda node: node.live)
     return sum(not parent.live for node in reached for parent in node.parents)
-
-
-def _next_path(runs: list[Interpreter], tried: set[tuple[Span, bool]]) -> dict[Span, bool]:
-    """The last path, with every branch that matters and has not run yet turned the other way."""
-    last = runs[-1].path
-    tried.update(side for side in last.forced.items() if side[0] in last.taken or len(runs) > 2)
-    covered = tried.union(*(m.path.covered for m in runs))
-    for path in (m.path for m in reversed(runs)):
-        pending = sorted(path.alternatives.keys() - covered)
-        if pending:
-            if path is not last:
-                tried.update(pending)
-            forced = dict(path.forced)
-            for side in pending:
-                forced.update(path.alternatives[side])
-            return forced
-    return {}

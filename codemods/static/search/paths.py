@@ -2,47 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ...core.faults import Span
 from ..values import MISSING, Cell
+from .initialisers import Initialisers
 
 
 class Path:
     """The decisions of one run. A run follows one path; other runs force the other sides."""
 
-    def __init__(self, forced: dict[Span, bool]) -> None:
+    def __init__(self, forced: dict[Span, bool], trainers: frozenset[str] = frozenset()) -> None:
         self.forced = forced
+        self.trainers = trainers  # the entry's functions that lead to a backward
+        self.initialisers = Initialisers()
         self.taken: dict[Span, bool] = {}  # the first outcome of each open test
         self.covered: set[tuple[Span, bool]] = set()
         # Sides that were worth running too, each with the tests to force for it.
         self.alternatives: dict[tuple[Span, bool], dict[Span, bool]] = {}
-        self.relied_on: list[int] = []  # the guesses behind the test being evaluated
-        self.insist = False  # the test being evaluated is forced, so defaults do not count
-        self.test: Span | None = None  # the test being evaluated
-        self._origins: list[Span | None] = [None]  # the test that made each guess, by its number
+        self._relied_on: list[int] = []  # the decisions behind the test being evaluated
+        self._test: Span | None = None  # the test being evaluated
+        self._origins: list[Span | None] = [None]  # the test that made each decision, by its number
 
-    def note_alternative(self, test: Span, outcome: bool, guesses: frozenset[int]) -> None:
+    def settle(
+        self, test: Span, prefer: bool, evaluate: Callable[[bool, bool], bool]
+    ) -> tuple[bool, frozenset[int]]:
+        """The outcome of a test, and the decisions that it rests on.
+
+        `evaluate` gets the outcome to aim at, and whether that is forced.
+        """
+        outer = self._relied_on, self._test
+        self._relied_on, self._test = [], test
+        outcome = evaluate(self.forced.get(test, prefer), test in self.forced)
+        decisions = frozenset(self._relied_on)
+        self._relied_on, self._test = outer
+        if decisions:
+            self.taken.setdefault(test, outcome)
+        self.covered.add((test, outcome))
+        return outcome, decisions
+
+    def note_alternative(self, test: Span, outcome: bool, decisions: frozenset[int]) -> None:
         """A flag is turned where it is first tested, so that all its tests agree."""
-        origins = (self._origins[guess] for guess in guesses)
+        origins = (self._origins[number] for number in decisions)
         turned = {span: not self.taken[span] for span in origins if span in self.taken}
         self.alternatives.setdefault((test, outcome), {**turned, test: outcome})
 
-    def decide(self, cell: Cell, prefer: bool) -> bool:
-        """The truth of an unknown value, the same each time that it is asked."""
+    def decide(self, cell: Cell, prefer: bool, is_forced: bool = False) -> bool:
+        """The truth of an unknown value, the same each time. A default counts unless forced."""
         if cell.negates is not None:
-            return not self.decide(cell.negates, not prefer)
+            return not self.decide(cell.negates, not prefer, is_forced)
         if cell.truth is None:
             subject, constant = cell.claim or (None, None)
             if subject is not None and subject.equals is not MISSING:
-                self.relied_on.append(subject.decision)
+                self._relied_on.append(subject.decision)
                 return bool(subject.equals == constant)
             cell.decision = len(self._origins)
-            self._origins.append(self.test)
-            cell.truth = prefer if self.insist or cell.hint is MISSING else bool(cell.hint)
+            self._origins.append(self._test)
+            cell.truth = prefer if is_forced or cell.hint is MISSING else bool(cell.hint)
             if subject is not None and cell.truth:
                 subject.equals, subject.truth = constant, bool(constant)
                 subject.decision = cell.decision
             elif subject is not None and isinstance(constant, bool) and subject.truth is None:
                 subject.truth, subject.decision = not constant, cell.decision
         if cell.decision:
-            self.relied_on.append(cell.decision)
+            self._relied_on.append(cell.decision)
         return cell.truth
+
+
+def next_path(paths: list[Path], tried: set[tuple[Span, bool]]) -> dict[Span, bool]:
+    """The tests to force next: each branch that matters and has not run goes the other way."""
+    last = paths[-1]
+    tried.update(side for side in last.forced.items() if side[0] in last.taken or len(paths) > 2)
+    covered = tried.union(*(path.covered for path in paths))
+    for path in reversed(paths):
+        pending = sorted(path.alternatives.keys() - covered)
+        if pending:
+            if path is not last:
+                tried.update(pending)
+            forced = dict(path.forced)
+            for side in pending:
+                forced.update(path.alternatives[side])
+            return forced
+    return {}

@@ -10,14 +10,14 @@ from ..machine import Machine
 
 def with_scenario(fault: Fault, m: Machine, driver: Driver | None) -> Fault:
     calls: dict[Weights, set[Span]] = {}
-    for node in m.trace.nodes:
+    for node in m.writer.trace.nodes:
         for weights in node.weights:
             # A method of an unknown network has weights if the repair is for their sake.
             if weights.unseen and (weights.certain or weights.name in fault.behind):
                 calls.setdefault(weights, set()).add(node.span)
     guessed = {
         event.place.span: event.optimizer
-        for event in m.trace.events
+        for event in m.writer.trace.events
         if isinstance(event, Step) and event.optimizer.guessed
     }
     owners = {

@@ -19,11 +19,11 @@ def awaits_a_backward(fault: Fault, runs: Sequence[Machine], trainers: frozenset
     sent = {
         span
         for m in runs
-        for event in m.trace.events
+        for event in m.writer.trace.events
         if isinstance(event, Backward)
         for span in event.place.spans
     }
-    entered = {name for m in runs for _, _, name in m.called}
+    entered = {name for m in runs for _, _, name in m.seen.called}
     loops = (
         node
         for node in ast.walk(runs[0].project.source(path).tree)

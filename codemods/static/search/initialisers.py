@@ -1,26 +1,36 @@
 """Branches that run once, because they overwrite the tensor whose unset value let them in.
 
-The contents of tensors are not followed, so `if self.scale[0] < 0` would be open in every turn.
+The contents of tensors are not followed, so `if self.scale[0] < 0` would be open in each iteration.
 """
 
 from __future__ import annotations
 
 import ast
 
-from ..machine import Machine
 from ..syntax import FunctionNode, own_statements
-from ..values import Cell, Opaque
+from ..values import Cell
 
 _UNSET = ("0", "0.0", "-1", "False")
 
 
-def flag_of(m: Machine, branch: ast.If) -> Cell | None:
-    """The tensor that the branch tests for being unset, if it does."""
-    if not hasattr(branch, "flag"):
-        function = m.scope.callee.node if m.scope.callee else None
-        branch.flag = _flag(branch, function)  # type: ignore[attr-defined]
-    value = branch.flag and m.evaluate(branch.flag)  # type: ignore[attr-defined]
-    return value.cell if type(value) is Opaque and value.cell.tensor else None
+class Initialisers:
+    def __init__(self) -> None:
+        self._writes: dict[tuple[ast.If, Cell], int] = {}  # to the tensor, after the branch ran
+
+    def has_run(self, branch: ast.If, tested: Cell) -> bool:
+        """It has written to the tensor, and nothing else has since."""
+        return self._writes.get((branch, tested)) == tested.writes
+
+    def note_write(self, branch: ast.If, tested: Cell) -> None:
+        self._writes[branch, tested] = tested.writes
+
+
+def tested_for_unset(branch: ast.If, function: ast.AST | None) -> ast.expr | None:
+    """The attribute that the branch tests for being unset, if it does."""
+    if "unset" not in vars(branch):
+        vars(branch)["unset"] = _flag(branch, function)
+    found: ast.expr | None = vars(branch)["unset"]
+    return found
 
 
 def _flag(branch: ast.If, function: ast.AST | None) -> ast.expr | None:

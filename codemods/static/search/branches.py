@@ -1,0 +1,109 @@
+"""Which side of an open `if` a run takes, and whether the other side is worth another run."""
+
+from __future__ import annotations
+
+import ast
+from enum import IntEnum
+from typing import NamedTuple
+
+from ...core.faults import Stack
+from ..syntax import BACKWARD_NAMES, cached_on_node, called_name, called_names, loops_in, own_nodes
+
+_TRAINING_NAMES = BACKWARD_NAMES | {"step", "zero_grad"}
+_KEEPING_NAMES = frozenset({"append", "extend", "detach", "detach_", "clear"})
+_REPORTING_NAMES = frozenset(
+    """print save state_dict save_image write flush format join makedirs info debug warning warn
+    add_scalar item len str time""".split()
+)
+_EXITS = frozenset({"exit", "quit", "_exit"})
+
+
+class Score(IntEnum):
+    """How much a block matters to a graph, going by its statements and what it calls."""
+
+    LEAVES = -1
+    NOTHING = 0
+    SOMETHING = 1
+    KEEPS = 2
+    TRAINS = 3
+
+
+class Side(NamedTuple):
+    body: list[ast.stmt]
+    score: Score
+
+
+def sides_of(branch: ast.If, trainers: frozenset[str]) -> tuple[Side, Side]:
+    """The body and the `else`. `trainers` are the functions that lead to a backward."""
+    body, orelse = (
+        side._replace(score=Score.TRAINS)
+        if trainers and not trainers.isdisjoint(called_names(side.body))
+        else side
+        for side in _sides(branch)
+    )
+    return body, orelse
+
+
+def prefers_body(body: Side, orelse: Side) -> bool:
+    return body.score >= max(orelse.score, Score.NOTHING)
+
+
+def is_worth_a_run(skipped: Side, taken: Side, stack: Stack, has_trained: bool) -> bool:
+    if skipped.score is Score.TRAINS:
+        return True
+    if skipped.score in (Score.LEAVES, Score.KEEPS) and _evaluates(skipped.body):
+        return True
+    is_training = has_trained and any(level.kind == "loop" for level in stack)
+    if any(level.kind == "forward" for level in stack):
+        return is_training and skipped.score >= Score.KEEPS
+    returns = bool(taken.body) and isinstance(taken.body[-1], ast.Return)
+    return taken.score is Score.LEAVES or (
+        is_training and (returns or skipped.score >= Score.SOMETHING)
+    )
+
+
+def handler_to_run(statement: ast.Try) -> ast.ExceptHandler:
+    """The one that does most to a graph, since what was raised is not kept."""
+    return max(statement.handlers, key=lambda one: len(called_names(one.body) & BACKWARD_NAMES))
+
+
+def may_touch_a_graph(statement: ast.Assert) -> bool:
+    """Most assertions look at nothing but shapes."""
+    return bool(called_names([statement]) - {"len", "isinstance", "size", "dim"})
+
+
+@cached_on_node
+def _sides(branch: ast.If) -> list[Side]:
+    return [Side(body, _score(body)) for body in (branch.body, branch.orelse)]
+
+
+def _score(body: list[ast.stmt]) -> Score:
+    score = Score.NOTHING
+    for node in own_nodes(body):
+        if isinstance(node, ast.Call):
+            name = called_name(node)
+            if name in _TRAINING_NAMES:
+                return Score.TRAINS
+            if name not in _REPORTING_NAMES:
+                score = max(score, Score.KEEPS if name in _KEEPING_NAMES else Score.SOMETHING)
+        elif isinstance(node, ast.For | ast.While | ast.AugAssign):
+            score = max(score, Score.KEEPS)
+        elif isinstance(node, ast.Assign):
+            score = max(score, Score.SOMETHING)
+    return Score.LEAVES if body and _leaves(body, score) else score
+
+
+def _leaves(body: list[ast.stmt], score: Score) -> bool:
+    first, last = body[0], body[-1]
+    if isinstance(first, ast.If) and isinstance(first.body[-1], ast.Break):
+        return True
+    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call):
+        return called_name(last.value) in _EXITS
+    if isinstance(last, ast.Return):
+        return score is Score.NOTHING or isinstance(last.value, ast.Constant | None)
+    return isinstance(last, ast.Break | ast.Continue | ast.Raise)
+
+
+def _evaluates(body: list[ast.stmt]) -> bool:
+    """It switches a network to `eval()` and loops, and so is a mode of the script."""
+    return "eval" in called_names(body) and any(loops_in(body))

@@ -1,0 +1,84 @@
+"""The parts of an abstract run's state. `Machine` holds one of each."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..autograd.trace import Event, Keep, Snapshot, Trace
+from ..core.faults import Span, Stack
+from .values import Map, Module, Opaque, Scope, Seq
+
+# Statements that one run may execute. Few training scripts take a tenth of it.
+BUDGET = 100_000
+
+FunctionKey = tuple[str, int, str]  # a function's file, first line and name
+
+
+@dataclass(slots=True)
+class Frame:
+    """Where the run is. Each call, class body and comprehension has its own."""
+
+    scope: Scope
+    site: ast.AST  # the expression or statement that is being executed
+    stack: Stack = ()
+    decisions: frozenset[int] = frozenset()  # the open conditions under which it runs
+    running: tuple[ast.AST, ...] = ()  # the functions that have been entered and not left
+    raised: bool = False  # the statement has raised, within a `try`
+
+
+class OutOfBudget(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class Budget:
+    used: int = 0  # statements
+    bounds_hit: set[str] = field(default_factory=set)  # what cut the run short, in words
+
+    def spend(self, statements: int) -> None:
+        self.used += statements
+        if self.used > BUDGET:
+            raise OutOfBudget
+
+
+@dataclass(slots=True)
+class TraceWriter:
+    takes_snapshots: bool = False  # only a repair of carried state needs them
+    trace: Trace = field(default_factory=Trace)
+    clock: int = 0
+    activity: int = 0  # counts graph nodes, events, and changes to networks
+    backwards: int = 0
+    steps: int = 0
+    awaits_step: bool = False  # a backward has run since the last step
+    at_end: list[Callable[[], None]] = field(default_factory=list)
+
+    def tick(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def record(self, event: Event) -> None:
+        self.trace.events.append(event)
+        self.activity += type(event) not in (Snapshot, Keep)
+
+
+@dataclass(slots=True)
+class Heap:
+    """What outlives a call, and counts of the changes to it."""
+
+    modules: dict[str, Module] = field(default_factory=dict)  # by path
+    effects: int = 0  # stores that outlive the call that makes them
+    generation: int = 0  # changes with any `requires_grad` or hook, which outdates summaries
+    grown: list[Seq | Map] = field(default_factory=list)  # containers that were added to
+    # The keys of an unknown dict, by where it is made.
+    unknown_keys: dict[Span | None, tuple[Opaque, ...]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Sightings:
+    """What a run saw that is no part of its trace."""
+
+    called: set[FunctionKey] = field(default_factory=set)
+    without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
+    mistakes: set[tuple[Span, str]] = field(default_factory=set)  # operations sure to raise
