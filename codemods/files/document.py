@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from ..core.findings import Edit, Problem
+from ..core.findings import Edit
 
 # Where editors, and notebooks that were exported, start a cell in a script.
 CELL_MARK = r"#(?<![^\s]#) ?(?:%%|In ?\[[\d ]*\]|<codecell>)"
@@ -25,32 +25,6 @@ class Replacement(NamedTuple):
     start: int
     end: int
     data: bytes
-
-
-class Document(Protocol):
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def notices(self) -> list[str]: ...
-
-    @property
-    def obstacle(self) -> Problem | None:
-        """Why the edits that made this copy cannot be stored, if so."""
-
-    @property
-    def data(self) -> bytes: ...
-
-    @property
-    def replacements(self) -> list[Replacement]:
-        """For a patched notebook, all that sets its bytes apart from those that were read."""
-
-    def locate(self, offset: int) -> Location: ...
-
-    def lines(self, cell: int | None) -> list[str]: ...
-
-    def patched(self, edits: Sequence[Edit]) -> Document:
-        """The edits are in order, and do not overlap."""
 
 
 def splice(text: str, edits: Iterable[Edit]) -> str:

@@ -35,7 +35,7 @@ class Notebook:
     def __init__(self, file: NotebookFile) -> None:
         self._file = file
         self._changed: dict[int, str] = {}  # sources, by the index of their cell
-        self.obstacle: Problem | None = None
+        self.obstacle: Problem | None = None  # why the edits that made this copy cannot be stored
 
     @cached_property
     def _program(self) -> _Program:

@@ -35,7 +35,7 @@ class Script:
     unmasked: str  # with the IPython commands of `# %%` cells, and as long as `text`
     encoding: str = "utf-8"
     notices: list[str] = field(default_factory=list)
-    obstacle: Problem | None = None
+    obstacle: Problem | None = None  # why the edits that made this copy cannot be stored
     replacements: list[Replacement] = field(default_factory=list)
 
     def locate(self, offset: int) -> Location:

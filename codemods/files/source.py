@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 
 from ..core.faults import Span
 from ..core.findings import Edit, Problem
-from .document import Document, Location, Replacement
+from .document import Location, Replacement
 from .errors import MAX_CODE_SIZE, MAX_NOTEBOOK_SIZE, SourceError, check_size, reason
 from .parsing import Parsed, ParseError, parse
 from .script import Script, read_script
 
 if TYPE_CHECKING:
+    from .notebook import Notebook
     from .suppressions import Suppression
 
 __all__ = ["Location", "Source", "SourceError"]
@@ -27,7 +28,7 @@ _NOTEBOOK_START = rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat|nbform
 
 
 class Source:
-    def __init__(self, path: str, content: str | Document) -> None:
+    def __init__(self, path: str, content: str | Script | Notebook) -> None:
         self.path = path
         if isinstance(content, str):
             content = Script(path, content.encode(), content, content)
@@ -70,6 +71,7 @@ class Source:
 
     @property
     def replacements(self) -> list[Replacement]:
+        """For a patched notebook, all that sets its bytes apart from those that were read."""
         return self._document.replacements
 
     @property

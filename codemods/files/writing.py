@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
+import secrets
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from hashlib import sha256
 from typing import NamedTuple
 
 from ..core.findings import Edit, Problem
 from .errors import SourceError, reason
+from .journal import Step, journal_folder, journalled
 from .paths import ancestors, is_within
 from .project import Project
 
@@ -44,6 +47,9 @@ def write_all(project: Project, edits: Iterable[Edit], roots: Sequence[str]) -> 
         failed = error.problem.path
         message = f"not written: its repair also needs {os.path.basename(failed)}"
         return [error.problem, *(Problem(path, message) for path in paths if path != failed)]
+    except OSError as error:  # not even undoing it worked
+        message = f"its repair is half written ({reason(error)}); the next command settles that"
+        return [Problem(path, message) for path in paths]
     return []
 
 
@@ -52,11 +58,11 @@ def _refusal(path: str, cause: str) -> SourceError:
 
 
 @contextlib.contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def _blaming(path: str, cause: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _refusal(path, reason(error)) from None
+        raise _refusal(path, cause + reason(error)) from None
 
 
 def _check_link(change: _Change, roots: list[str]) -> None:
@@ -91,40 +97,36 @@ def _is_needed(change: _Change) -> bool:
 
 def _replace_all(changes: list[_Change]) -> None:
     """All that can fill the disk happens first; then only renames are left."""
+    token = secrets.token_hex(8)
+    steps = {
+        one: Step.of(token, index, one.target, *(sha256(x).hexdigest() for x in (one.old, one.new)))
+        for index, one in enumerate(changes)
+    }
     with contextlib.ExitStack() as cleanup:
-        drafts = [_draft(change, change.new, cleanup) for change in changes]
-        backups = [_draft(change, change.old, cleanup) for change in changes[:-1]]
+        spans_files = len(changes) > 1
+        if spans_files:
+            with _blaming(changes[0].path, f"no journal can be kept in {journal_folder()}: "):
+                cleanup.enter_context(journalled(token, list(steps.values())))
+        for change, step in steps.items():
+            if not spans_files:
+                cleanup.callback(_discard, step.draft)
+            _draft(change, change.new, step.draft)
+        for change, step in steps.items() if spans_files else ():
+            _draft(change, change.old, step.backup)
         for change in changes:
             _is_needed(change)  # once more, since syncing a draft can take a while
-        try:
-            for change, draft in zip(changes, drafts, strict=True):
-                with _blaming(change.path):
-                    os.replace(draft, change.target)
-        except BaseException:
-            if os.path.exists(drafts[-1]):
-                for change, draft, backup in zip(changes, drafts, backups, strict=False):
-                    if not os.path.exists(draft):
-                        _restore(change, backup)
-            raise
+        for change, step in steps.items():
+            with _blaming(change.path):
+                os.replace(step.draft, change.target)
 
 
-def _restore(change: _Change, backup: str) -> None:
-    try:
-        os.replace(backup, change.target)
-    except OSError as error:
-        message = f"written, though the other files of its repair were not: {reason(error)}"
-        raise SourceError(Problem(change.path, message)) from None
-
-
-def _draft(change: _Change, data: bytes, cleanup: contextlib.ExitStack) -> str:
-    """A file beside the target, with its owner, mode and attributes, safely on the disk."""
+def _draft(change: _Change, data: bytes, draft: str) -> None:
+    """Makes a file with the target's owner, mode and attributes, safely on the disk."""
     with _blaming(change.path):
-        handle, draft = tempfile.mkstemp(".tmp", ".gradmend-", os.path.dirname(change.target))
-        cleanup.callback(_discard, draft)
-        with open(handle, "wb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
             file.write(data)
             file.flush()
-            os.fsync(handle)
+            os.fsync(file.fileno())
         wanted, made = os.stat(change.target), os.stat(draft)
         if (wanted.st_uid, wanted.st_gid) != (made.st_uid, made.st_gid):
             try:
@@ -134,7 +136,6 @@ def _draft(change: _Change, data: bytes, cleanup: contextlib.ExitStack) -> str:
                 raise _refusal(change.path, cause) from None
         shutil.copystat(change.target, draft)
         os.utime(draft)  # with the old time, Python could go on using the old bytecode
-    return draft
 
 
 def _discard(draft: str) -> None:

@@ -11,6 +11,7 @@ from ..core.findings import Finding, Notice, Problem, SetupError
 from ..engine.options import Options
 from ..files.discovery import Excludes, discover
 from ..files.errors import unknown_name
+from ..files.journal import recover
 from ..files.project import Project
 from ..report.outcome import Action, Outcome
 from .settings import SettingsFinder
@@ -36,11 +37,12 @@ class Job:
     ) -> Outcome:
         """`base` is the folder that paths are shown from; by default the current one."""
         roots = [os.path.abspath(path) for path in paths]
+        settled = recover(roots)
         found = discover(roots, self._excludes, all_tracked)
         project = Project([root for root in roots if os.path.isdir(root)])
         outcome = self._examine(project, found.files, roots, base or os.getcwd())
         outcome.report.problems[:0] = found.problems
-        outcome.report.notices[:0] = found.notices
+        outcome.report.notices[:0] = settled + found.notices
         return outcome
 
     def examine_bytes(self, path: str, data: bytes) -> Outcome:

@@ -1,16 +1,25 @@
 import errno
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 from gradmend.core.findings import Edit
+from gradmend.files.journal import recover
 from gradmend.files.project import Project
 from gradmend.files.writing import write_all
 from saved_forms import write_tree
 
 OLD, NEW = "x = 1\n", "x = 2\n"
+
+
+@pytest.fixture(autouse=True)
+def journals(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state/gradmend/journal"
 
 
 @pytest.fixture
@@ -90,7 +99,8 @@ def test_a_file_that_was_deleted_stays_deleted(folder):
 @pytest.mark.parametrize(("call", "number"), [("fsync", 1), ("fsync", 3), ("replace", 2)])
 def test_a_full_disk_changes_nothing(folder, monkeypatch, call, number):
     fail_on_call(monkeypatch, call, number, OSError(errno.ENOSPC, "No space left on device"))
-    assert write(folder, "a.py", "b.py")[0] == "not written: no space left on device"
+    message = write(folder, "a.py", "b.py")[0]
+    assert message.startswith("not written: ") and message.endswith(": no space left on device")
     assert contents(folder) == {"a.py": OLD, "b.py": OLD}
 
 
@@ -107,17 +117,108 @@ import os, signal, sys
 from gradmend.core.findings import Edit
 from gradmend.files.project import Project
 from gradmend.files.writing import write_all
-setattr(os, sys.argv[2], lambda *arguments: os.kill(os.getpid(), signal.SIGKILL))
-write_all(Project(), [Edit(sys.argv[1], 4, 5, "2")], [sys.argv[1]])
+call, number, *paths = sys.argv[1:]
+real, calls = getattr(os, call), []
+def counting(path, *others):
+    calls.append(path)
+    if len(calls) == int(number):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return real(path, *others)
+setattr(os, call, counting)
+write_all(Project(), [Edit(path, 4, 5, "2") for path in paths], paths)
 """
+
+
+def kill_at(folder, call, number, names=("a.py", "b.py")):
+    paths = [folder / name for name in names]
+    run = subprocess.run([sys.executable, "-c", KILLED, call, str(number), *paths])
+    assert run.returncode == -signal.SIGKILL
+
+
+def recovered(folder):
+    return " ".join(notice.message for notice in recover([str(folder)]))
 
 
 @pytest.mark.parametrize(("call", "text"), [("fsync", OLD), ("replace", OLD), ("unlink", NEW)])
 def test_a_killed_process_leaves_a_whole_file(folder, call, text):
-    run = subprocess.run([sys.executable, "-c", KILLED, folder / "a.py", call])
-    assert run.returncode == -signal.SIGKILL
+    kill_at(folder, call, 1, ["a.py"])
     assert (folder / "a.py").read_text() == text
     assert sorted(path.name for path in folder.glob("*.py")) == ["a.py", "b.py"]
+
+
+@pytest.mark.parametrize(
+    ("call", "number", "text"),
+    [("fsync", 2, OLD), ("replace", 1, OLD), ("replace", 2, OLD), ("unlink", 2, NEW)],
+)
+def test_after_a_kill_a_repair_is_whole_or_absent(folder, journals, call, number, text):
+    kill_at(folder, call, number)
+    recovered(folder)
+    assert contents(folder) == {"a.py": text, "b.py": text}
+    assert not list(journals.iterdir())
+
+
+def test_the_next_command_on_these_files_settles_it(folder, tmp_path, gradmend):
+    kill_at(folder, "replace", 2)
+    write_tree(tmp_path, ["elsewhere/c.py"])
+    assert gradmend("check", "--format", "json", "elsewhere").json["notices"] == []
+    assert (folder / "a.py").read_text() == NEW
+    notices = gradmend("check", "--format", "json", "p/b.py").json["notices"]
+    assert [notice["path"] for notice in notices] == ["p/a.py", "p/b.py"]
+    assert contents(folder) == {"a.py": OLD, "b.py": OLD}
+
+
+@pytest.mark.parametrize(
+    ("edits", "others", "said"),
+    [
+        ({"a.py": NEW + "mine"}, {"b.py": NEW}, "finished"),
+        ({"b.py": OLD + "mine"}, {"a.py": OLD}, "undone"),
+        ({"a.py": "mine", "b.py": "also mine"}, {}, "reached only a.py"),
+    ],
+)
+def test_what_was_edited_since_the_kill_is_kept(folder, edits, others, said):
+    kill_at(folder, "replace", 2)
+    write_tree(folder, edits)
+    assert said in recovered(folder)
+    assert contents(folder) == edits | others
+
+
+def test_an_undoing_that_fails_is_taken_up_again(folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        fail_on_call(patch, "replace", 2, OSError(errno.EIO, "Input/output error"))
+        fail_on_call(patch, "replace", 3, OSError(errno.EIO, "Input/output error"))
+        assert "half written" in write(folder, "a.py", "b.py")[0]
+    assert "undone" in recovered(folder)
+    assert contents(folder) == {"a.py": OLD, "b.py": OLD}
+
+
+def test_the_journal_of_a_live_command_is_left_to_it(folder, monkeypatch):
+    replace, said = os.replace, []
+    monkeypatch.setattr(os, "replace", lambda *a: (said.append(recovered(folder)), replace(*a)))
+    assert write(folder, "a.py", "b.py") == []
+    assert (said, contents(folder)) == (["", ""], {"a.py": NEW, "b.py": NEW})
+
+
+def test_a_journal_that_came_with_the_code_is_not_obeyed(folder, journals, monkeypatch):
+    kill_at(folder, "replace", 2)
+    shutil.copytree(journals.parent, folder / "state/gradmend")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    assert "not obeyed" in recovered(folder)
+    assert (folder / "a.py").read_text() == NEW
+
+
+def test_a_journal_of_a_later_format_is_kept_and_not_obeyed(folder, journals):
+    kill_at(folder, "replace", 2)
+    (journal,) = journals.iterdir()
+    journal.write_text(json.dumps(json.loads(journal.read_text()) | {"version": 2}))
+    assert "not obeyed" in recovered(folder)
+    assert journal.exists() and (folder / "a.py").read_text() == NEW
+
+
+def test_without_room_for_a_journal_only_single_files_are_written(folder, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "a.py"))
+    assert "no journal can be kept" in write(folder, "a.py", "b.py")[0]
+    assert write(folder, "b.py") == []
+    assert contents(folder) == {"a.py": OLD, "b.py": NEW}
 
 
 def test_a_link_within_the_folder_stays_a_link(folder):
