@@ -21,7 +21,8 @@ MAY_IMPORT = {
     "rewrites": {"files"},
     "rules": {"files"},
     "repairs": {"rewrites", "rules", "files"},
-    "verify": {"autograd", "detect", "files", "live", "runtime"},
+    "isolation": {"runtime"},
+    "verify": {"isolation", "autograd", "detect", "files", "live", "runtime"},
     "report": {"files"},
     "engine": {"files", "repairs", "rules", "static", "verify"},
 }

@@ -38,7 +38,7 @@ def examine_run(project: Project, files: list[str], options: Options) -> Report:
             report = _with_rest(project, analysed, watcher, mending, options)
             if not watcher.look_further(Version.of(project, report.edits)):
                 break
-        run = judges.program.run(project)
+        run, report.run = judges.program.run(project), judges.program.summary()
     sent = (event.place.spans for traced in run.processes for event in traced.backwards)
     report.coverage = found.coverage(run.statements.union(*sent))
     return report
@@ -145,7 +145,12 @@ class _Judges:
         assert options.run is not None
         folders = sorted({os.path.dirname(path) for path in files})
         self.program = RealProgram(
-            options.run, options.steps, options.timeout, options.progress, folders
+            options.run,
+            options.steps,
+            options.timeout,
+            options.progress,
+            folders,
+            options.allow_network,
         )
         self._options = options
         self._rehearser: Verifier | None = None

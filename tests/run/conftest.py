@@ -1,7 +1,7 @@
 from functools import partial
 
 import pytest
-from real_runs import Watched
+from real_runs import Watched, is_permitted
 
 
 @pytest.fixture
@@ -11,3 +11,12 @@ def watch(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return partial(Watched, folder)
+
+
+@pytest.fixture(params=["overlay", "landlock", "audit-hook"])
+def protection(request, monkeypatch):
+    """Each level in turn, by force. One is skipped only where the system itself refuses it."""
+    if not is_permitted(request.param):
+        pytest.skip(f"this system does not permit {request.param}")
+    monkeypatch.setenv("GRADMEND_PROTECTION", request.param)
+    return request.param

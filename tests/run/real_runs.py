@@ -1,16 +1,20 @@
 """Small projects, and the real program run in them under the probe."""
 
+import ctypes
+import functools
 import os
 import shlex
+import subprocess
 import sys
 import textwrap
+import time
 
 from gradmend.core.findings import Edit
 from gradmend.files.project import Project
 from gradmend.rules import rule_for
 from gradmend.rules.story import quote
 from gradmend.verify.real import RealProgram
-from harness import write_files
+from harness import PATIENCE, write_files
 
 # To try another torch, name a Python that has it.
 INTERPRETER = os.environ.get("TEST_PYTHON", sys.executable)
@@ -19,6 +23,35 @@ PYTHON = shlex.quote(INTERPRETER)
 
 def write_project(folder, files):
     return write_files(folder, {name: textwrap.dedent(text) for name, text in files.items()})
+
+
+@functools.cache
+def is_permitted(protection):
+    """Asks the system, and not gradmend, so that a broken protection fails its tests."""
+    if protection == "audit-hook" or sys.platform != "linux":
+        return protection == "audit-hook"
+    if protection == "landlock":
+        return ctypes.CDLL(None).syscall(444, None, 0, 1) > 0
+    trial = "mount -t tmpfs x /mnt && cd /mnt && mkdir l u w && mount -t overlay x l -o "
+    trial += "lowerdir=l,upperdir=u,workdir=w,userxattr"
+    command = f"unshare -Urmn sh -c '{trial}'"
+    return subprocess.run(command, shell=True, capture_output=True).returncode == 0
+
+
+def snapshot(folder):
+    """All that can be told about each file and folder below this one."""
+    return {
+        path: (facts.st_mode, facts.st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+        if (facts := path.lstat())
+    }
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
 
 
 class Watched:

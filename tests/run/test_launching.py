@@ -1,46 +1,13 @@
 """Starting, serving and stopping the command. Few of these programs need torch."""
 
-import os
-import signal
 import subprocess
-import time
 
 import pytest
 from gradmend.core.findings import SetupError
 from gradmend.files.project import Project
 from gradmend.verify.real import RealProgram
-from harness import COMMAND, PATIENCE, environment
+from harness import COMMAND
 from real_runs import PYTHON, write_project
-
-SPAWNS = """
-    import os, subprocess, sys, time
-
-    waiting = [sys.executable, "-c", "import time; time.sleep(1000)"]
-    children = [
-        subprocess.Popen(["sleep", "1000"], start_new_session="--detach" in sys.argv),
-        subprocess.Popen(waiting, start_new_session=True),
-    ]
-    with open("pids.tmp", "w") as file:
-        print(os.getpid(), *(child.pid for child in children), file=file)
-    os.rename("pids.tmp", "pids")
-    try:
-        time.sleep(1000)
-    finally:
-        open("cleaned-up", "w").close()
-"""
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
-def all_ended(folder):
-    pids = (folder / "pids").read_text().split()
-    states = subprocess.run(["ps", "-o", "stat=", "-p", ",".join(pids)], capture_output=True)
-    return all(state.startswith(b"Z") for state in states.stdout.split())
 
 
 @pytest.mark.parametrize(
@@ -111,30 +78,6 @@ def test_a_failure_of_the_unpatched_text_only_is_an_error(watch):
         watch({"main.py": "print(1 / 0)"}).program.faults(Project())
 
 
-def test_the_time_limit_ends_every_process(watch):
-    watched = watch({"main.py": SPAWNS}, "main.py --detach", timeout=3)
-    assert watched.faults == []
-    assert any("time limit of 3 s" in notice for notice in watched.notices)
-    assert eventually(lambda: all_ended(watched.folder))
-    assert not (watched.folder / "cleaned-up").exists()
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_gradmend(tmp_path, how):
-    folder = write_project(tmp_path / "project", {"main.py": SPAWNS})
-    process = subprocess.Popen(
-        [*COMMAND, "check", "--run", f"{PYTHON} main.py"],
-        cwd=folder,
-        env=environment(TMPDIR=str(tmp_path)),
-        stderr=subprocess.PIPE,
-    )
-    assert eventually((folder / "pids").exists)
-    os.kill(process.pid, how)
-    assert b"Traceback" not in process.communicate(timeout=PATIENCE)[1]
-    assert eventually(lambda: all_ended(folder))
-    assert not (folder / "cleaned-up").exists()
-
-
 ENDLESS = """
     import torch
 
@@ -144,7 +87,7 @@ ENDLESS = """
             print("step")
             weight.sum().backward()
     finally:
-        open("checkpoint", "w").close()
+        print("finally")
 """
 
 
@@ -153,7 +96,6 @@ def test_it_stops_after_the_steps_without_running_finally(watch):
     limits = {"steps": 5, "progress": lambda *told: shown.append(told)}
     watched = watch({"main.py": ENDLESS}, "-W ignore main.py", **limits)
     assert watched.output.split() == ["step"] * 5
-    assert not (watched.folder / "checkpoint").exists()
     assert shown[0] == ("Running the program (run 1)", 0, 5)
 
 

@@ -8,6 +8,7 @@ import os
 import random
 import sys
 
+from ..confinement.process import Confinement
 from ..recorder.journal import Journal
 from .hook_syntax import HOOKS
 from .hooks import Hooks
@@ -24,12 +25,14 @@ def start() -> None:
     except FileNotFoundError:  # the run ended while this process was starting
         os._exit(1)
     journal, session = Journal(), Session(folder, orders)
-    server = Server(orders, journal.failures)
+    confinement = Confinement(folder)
+    server = Server(orders, journal.failures, confinement.real_path)
     hooks = Hooks(journal, server.files, session.stop)
     rank = os.environ.get("RANK", "")
     seed = int(rank) if rank.isdigit() else 0
 
     def imported(name: str) -> None:
+        confinement.imported(name)
         if name == "numpy.random":
             _seed_numpy(seed)
         elif name == "torch" and hooks.tracker is None:
@@ -39,9 +42,8 @@ def start() -> None:
     setattr(builtins, HOOKS, hooks)
     session.install()
     server.install(imported)
-    for name in ("numpy.random", "torch"):  # a `.pth` file may have imported them
-        if name in sys.modules:
-            imported(name)
+    for name in list(sys.modules):  # a `.pth` file may have imported anything
+        imported(name)
 
 
 def _attach(hooks: Hooks, journal: Journal, session: Session, seed: int) -> None:

@@ -7,7 +7,7 @@ from typing import TypedDict
 FOLDER_VARIABLE = "GRADMEND_PROBE"
 ORDERS = "orders.json"
 STOP = "stop"  # once it exists, every process saves what it has
-PRESENCE = ".process"  # after a process id: locked while it lives, and holds its count of steps
+PRESENCE = ".process"  # after a process id: it holds its count of steps
 RECORDING = ".recording"
 
 

@@ -14,36 +14,36 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
+from ..confinement.mirror import is_within
 from .hook_insertion import instrument
 from .records import Orders
 
 _INSTALLED = frozenset(["site-packages", "dist-packages", "__pypackages__"])
 
 
-def _is_within(path: str, folder: str) -> bool:
-    return path.startswith(os.path.join(folder, ""))
-
-
 class Server:
-    def __init__(self, orders: Orders, mishaps: list[str]) -> None:
-        self._roots = [(os.path.realpath(root), root) for root in orders["roots"]]
-        self._overlay = {os.path.realpath(p): (p, text) for p, text in orders["overlay"].items()}
+    def __init__(
+        self, orders: Orders, failures: list[str], real_path: Callable[[str], str]
+    ) -> None:
+        self._real_path = real_path
+        self._roots = [(real_path(root), root) for root in orders["roots"]]
+        self._overlay = {real_path(p): (p, text) for p, text in orders["overlay"].items()}
         runtime = os.path.dirname(os.path.dirname(__file__))
         foreign = (runtime, os.path.dirname(os.__file__), os.path.dirname(sys.executable))
-        self._foreign = [os.path.realpath(folder) for folder in foreign]
-        self._mishaps = mishaps
+        self._foreign = [real_path(folder) for folder in foreign]
+        self._failures = failures
         self.files: set[str] = set()  # the names under which code was compiled
 
     def project_path(self, filename: str) -> str | None:
         """The path by which gradmend knows this file, if it is the project's own."""
-        real = os.path.realpath(filename)
+        real = self._real_path(filename)
         if real in self._overlay:
             return self._overlay[real][0]
         for real_root, root in self._roots:
-            if _is_within(real, real_root):
+            if is_within(real, real_root):
                 inner = os.path.relpath(real, real_root)
                 is_foreign = not _INSTALLED.isdisjoint(inner.split(os.sep)) or any(
-                    _is_within(real, folder) and not _is_within(real_root + os.sep, folder)
+                    is_within(real, folder) and not is_within(real_root, folder)
                     for folder in self._foreign
                 )
                 return None if is_foreign else os.path.join(root, inner)
@@ -53,7 +53,7 @@ class Server:
         path = self.project_path(filename)
         if path is None:
             return None
-        patched = self._overlay.get(os.path.realpath(filename))
+        patched = self._overlay.get(self._real_path(filename))
         if patched is None:
             with open(filename, "rb") as file:
                 text = importlib.util.decode_source(file.read())
@@ -69,7 +69,7 @@ class Server:
                 tree = instrument(ast.parse(text, filename), path)
                 return compile(tree, filename, "exec", dont_inherit=True)
             except (RecursionError, SyntaxError, ValueError) as error:
-                self._mishaps.append(f"{path}: {type(error).__name__}: {error}")
+                self._failures.append(f"{path}: {type(error).__name__}: {error}")
                 return plain
 
     def install(self, imported: Callable[[str], None]) -> None:

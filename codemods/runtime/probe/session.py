@@ -27,24 +27,19 @@ class Session:
     def install(self) -> None:
         self._begin()
         atexit.register(self._save, "exit")
-        end_process = self._end_process = os._exit
+        end_process = os._exit
 
         def saving_first(status: int) -> NoReturn:
             self._save("exit")  # a child of `multiprocessing` ends this way, without `atexit`
             end_process(status)
 
         os._exit = saving_first
-        if sys.platform != "win32":
-            os.register_at_fork(after_in_child=self._begin_after_fork)
+        os.register_at_fork(after_in_child=self._begin_after_fork)
 
     def _begin(self) -> None:
         self._lock, self._is_saved, self._has_news = threading.Lock(), False, True
         self._stem = os.path.join(self._folder, str(os.getpid()))
         self._presence = os.open(self._stem + PRESENCE, os.O_WRONLY | os.O_CREAT)
-        if sys.platform != "win32":
-            import fcntl
-
-            fcntl.lockf(self._presence, fcntl.LOCK_EX)
         threading.Thread(target=self._watch, name="gradmend", daemon=True).start()
 
     def _begin_after_fork(self) -> None:
@@ -87,16 +82,14 @@ class Session:
                 with contextlib.suppress(OSError):
                     open(f"{self._stem}.{STOP}", "w").close()
             time.sleep(_POLL_SECONDS)
-        if sys.platform != "win32":
-            os.killpg(0, signal.SIGKILL)  # gradmend gave the command a group of its own
-        self._end_process(1)
+        # Both gradmend and the warden are gone. The command has a process group of its own.
+        os.killpg(0, signal.SIGKILL)
 
     def _parent_lives(self) -> bool:
-        if sys.platform != "win32":
-            try:
-                os.kill(self._orders["parent"], 0)
-            except OSError as error:
-                return not isinstance(error, ProcessLookupError)
+        try:
+            os.kill(self._orders["parent"], 0)
+        except OSError as error:
+            return not isinstance(error, ProcessLookupError)
         return True
 
 

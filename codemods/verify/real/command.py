@@ -18,10 +18,10 @@ _SHELL_OPERATORS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1")
 class Command:
     """No shell reads it, since `PYTHONPATH=src python ...` would then drop the probe."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, allow_network: bool) -> None:
+        self.text, self.allow_network = text, allow_network
         try:
-            words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+            words = shlex.split(text)
         except ValueError as error:
             raise SetupError(f"--run: cannot read the command: {str(error).lower()}") from None
         self._variables: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""Running the command once: watching its progress, stopping it, and leaving no process behind."""
+"""Running the command once, under a warden: watching its progress, and stopping it."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ import contextlib
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from ...core.findings import SetupError
+import psutil
+
+from ...core.findings import Protection, SetupError
+from ...isolation.cleanup import discard, end_run, is_alive
+from ...isolation.protocol import STATE, Request, State
+from ...runtime.confinement.variables import PROTECTION, REFUSED
 from ...runtime.probe.records import ORDERS, PRESENCE, RECORDING, STOP, Orders
 from ...runtime.recorder.recording import Recording
 from .command import Command
@@ -25,11 +29,22 @@ _SECONDS_TO_CATCH_UP = 1.0  # for the other ranks, once one has made its last st
 _SECONDS_TO_SAVE = 20.0
 _TAIL_BYTES = 4000
 _TAIL_LINES = 20
+_MOST_REFUSALS = 5
 # Python's own way into the main script, and the probe's, in a traceback.
 _OUR_FRAMES = re.compile(
-    r'(?m)^  File "(?:<gradmend>|<frozen runpy>|.*[/\\]runtime[/\\]probe[/\\]\w+\.py)"'
+    r'(?m)^  File "(?:<gradmend>|<frozen runpy>|.*/runtime/(?:probe|recorder|confinement)/\w+\.py)"'
     r".*\n(?:    .*\n)*"
 )
+# The warden imports nothing from the user's folders, and gradmend need not be installed.
+_PACKAGES = (Path(__file__).parents[2], Path(psutil.__file__).parents[1])
+_WARDEN = """
+import sys, types
+sys.modules["gradmend"] = types.ModuleType("gradmend")
+sys.modules["gradmend"].__path__ = [sys.argv[2]]
+sys.path.append(sys.argv[3])
+from gradmend.isolation.warden import main
+main(sys.argv[1])
+"""
 
 
 class Ended(NamedTuple):
@@ -38,41 +53,102 @@ class Ended(NamedTuple):
     timed_out: bool
     was_probed: bool  # a Python process started the probe
     output: str  # its end
+    protection: Protection
+    steps: int
+    refused: list[str]  # what the protection did not let it do
 
 
 def launch(command: Command, orders: Orders, timeout: float, count: Callable[[int], None]) -> Ended:
     """`count` is told, again and again, how many steps have been made."""
-    with tempfile.TemporaryDirectory(prefix="gradmend-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        (folder / ORDERS).write_text(json.dumps(orders), encoding="ascii")
-        process = _start(command, folder)
-        try:
-            timed_out = _wait(process, folder, time.monotonic() + timeout, count)
-            status = None if timed_out or _has_stopped(folder) else process.poll()
-            _collect(folder)
-        finally:
-            _kill(process, folder)
-        paths = sorted(folder.glob(f"*{RECORDING}"), key=os.path.getmtime)
-        recordings = [json.loads(path.read_bytes()) for path in paths]
-        was_probed = any(folder.glob(f"*{PRESENCE}"))
-        return Ended(recordings, status, timed_out, was_probed, _tail(folder / "output"))
+    with _warden(command, orders) as (warden, folder):
+        deadline = time.monotonic() + timeout
+        while not (_state(folder).keys() & {"status", "error"} or _has_stopped(folder)):
+            if warden.poll() is not None:
+                output = _tail(folder) if folder.exists() else "it was killed"
+                raise SetupError(f"--run: the process that watches the run ended: {output}")
+            if time.monotonic() > deadline and _state(folder):
+                return _collect(folder, timed_out=True)
+            count(max(_steps(folder).values(), default=0))
+            time.sleep(_POLL_SECONDS)
+        if error := _state(folder).get("error"):
+            raise SetupError(f"--run: cannot start `{command.text}`: {error}")
+        _wait_while(lambda: _unsaved(folder) & _steps(folder).keys(), _SECONDS_TO_CATCH_UP)
+        return _collect(folder, timed_out=False)
 
 
-def _start(command: Command, folder: Path) -> subprocess.Popen[bytes]:
-    with open(folder / "output", "wb") as output:
-        try:
-            # In a session of its own, Ctrl-C does not reach it, and so runs none of its handlers.
-            return subprocess.Popen(
-                command.words,
-                stdin=subprocess.DEVNULL,
+@contextlib.contextmanager
+def _warden(command: Command, orders: Orders) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+    """On leaving, every process of the run has ended, and its folder is gone."""
+    protection = os.environ.get(PROTECTION, "")
+    if sys.platform == "win32":
+        raise SetupError("--run cannot protect your files on Windows. Use it under WSL")
+    if protection not in ("", *get_args(Protection)):
+        raise SetupError(f"{PROTECTION} must be one of: {', '.join(get_args(Protection))}")
+
+    folder = os.path.realpath(tempfile.mkdtemp(prefix="gradmend-"))
+    request = Request(
+        words=command.words,
+        environment=command.environment(folder),
+        allow_network=command.allow_network,
+        protection=protection,
+    )
+    try:
+        Path(folder, ORDERS).write_text(json.dumps(orders), encoding="ascii")
+        with (
+            open(Path(folder, "output"), "ab") as output,
+            # In a session of its own, Ctrl-C reaches neither it nor the program's handlers.
+            subprocess.Popen(
+                [sys.executable, "-I", "-c", _WARDEN, folder, *map(str, _PACKAGES)],
+                stdin=subprocess.PIPE,
                 stdout=output,
-                stderr=subprocess.STDOUT,
-                env=command.environment(str(folder)),
+                stderr=output,
                 start_new_session=True,
-            )
-        except OSError as error:
-            reason = f"{command.words[0]}: {error.strerror}"
-            raise SetupError(f"--run: cannot start `{command.text}`: {reason}") from None
+            ) as warden,
+        ):
+            try:
+                assert warden.stdin is not None
+                warden.stdin.write(json.dumps(request).encode() + b"\n")
+                warden.stdin.flush()
+                yield warden, Path(folder)
+            finally:
+                warden.communicate()
+    finally:
+        if os.path.exists(folder):  # the warden did not live to see to it
+            end_run(folder)
+            discard(folder)
+
+
+def _collect(folder: Path, timed_out: bool) -> Ended:
+    state = _state(folder)
+    status = None if timed_out or _has_stopped(folder) else state.get("status")
+    (folder / STOP).touch()
+    _wait_while(lambda: _unsaved(folder), _SECONDS_TO_SAVE)
+    paths = sorted(folder.glob(f"*{RECORDING}"), key=os.path.getmtime)
+    (folder / REFUSED).touch()
+    refused = dict.fromkeys((folder / REFUSED).read_text().splitlines())
+    return Ended(
+        [json.loads(path.read_bytes()) for path in paths],
+        status,
+        timed_out,
+        any(folder.glob(f"*{PRESENCE}")),
+        _tail(folder),
+        state["protection"],
+        max(_steps(folder).values(), default=0),
+        [json.loads(line) for line in refused][:_MOST_REFUSALS],
+    )
+
+
+def _wait_while(condition: Callable[[], object], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while condition() and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+def _state(folder: Path) -> State:
+    with contextlib.suppress(FileNotFoundError):
+        state: State = json.loads((folder / STATE).read_bytes())
+        return state
+    return {}
 
 
 def _has_stopped(folder: Path) -> bool:
@@ -87,82 +163,16 @@ def _steps(folder: Path) -> dict[str, int]:
     return counts
 
 
-def _wait(
-    process: subprocess.Popen[bytes], folder: Path, deadline: float, count: Callable[[int], None]
-) -> bool:
-    """Until it ends or stops itself. True where the time ran out first."""
-    while process.poll() is None and not _has_stopped(folder):
-        if time.monotonic() > deadline:
-            return True
-        count(max(_steps(folder).values(), default=0))
-        time.sleep(_POLL_SECONDS)
-    deadline = time.monotonic() + _SECONDS_TO_CATCH_UP
-    while time.monotonic() < deadline and _unsaved(folder) & _steps(folder).keys():
-        time.sleep(_POLL_SECONDS)
-    return False
-
-
 def _unsaved(folder: Path) -> set[str]:
+    """The ids of the living processes that have not yet saved their recording."""
     done = [*folder.glob(f"*{RECORDING}"), *folder.glob(f"*.{STOP}")]
-    return {str(pid) for pid in _living(folder)} - {path.name.partition(".")[0] for path in done}
+    probed = {path.stem for path in folder.glob(f"*{PRESENCE}")}
+    waiting = probed - {path.name.partition(".")[0] for path in done}
+    return {pid for pid in waiting if is_alive(int(pid))}
 
 
-def _collect(folder: Path) -> None:
-    (folder / STOP).touch()
-    deadline = time.monotonic() + _SECONDS_TO_SAVE
-    while _unsaved(folder) and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-
-
-def _living(folder: Path) -> list[int]:
-    """Each probed process holds a lock, so a process id that was used again is not taken for it."""
-    pids = []
-    for path in folder.glob(f"*{PRESENCE}"):
-        try:
-            with open(path, "ab") as file:
-                if sys.platform == "win32":
-                    file.close()
-                    os.rename(path, path)  # refused while the process has it open
-                else:
-                    import fcntl
-
-                    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            pids.append(int(path.stem))
-    return pids
-
-
-def _kill(process: subprocess.Popen[bytes], folder: Path) -> None:
-    if sys.platform == "win32":
-        for pid in (*_living(folder), *([process.pid] if process.poll() is None else [])):
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
-    else:
-        # A launcher such as torchrun gives each worker a session of its own.
-        groups = [process.pid]
-        for pid in _with_descendants([process.pid] * (process.poll() is None) + _living(folder)):
-            with contextlib.suppress(OSError):
-                groups.append(os.getpgid(pid))
-        for group in dict.fromkeys(groups):
-            with contextlib.suppress(OSError):
-                os.killpg(group, signal.SIGKILL)
-    process.wait()
-    deadline = time.monotonic() + _SECONDS_TO_SAVE
-    while _living(folder) and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-
-
-def _with_descendants(pids: list[int]) -> list[int]:
-    """Also those that are no Python and have left the group, where `ps` can tell."""
-    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
-        listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="]) if pids else b""
-        pairs = [tuple(map(int, line.split())) for line in listing.splitlines()]
-        for known in pids:
-            pids += [pid for pid, parent in pairs if parent == known and pid not in pids]
-    return pids
-
-
-def _tail(path: Path) -> str:
-    with open(path, "rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+def _tail(folder: Path) -> str:
+    with open(folder / "output", "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
         text = _OUR_FRAMES.sub("", file.read().decode(errors="replace"))
     return "\n".join([line for line in text.splitlines() if line.strip()][-_TAIL_LINES:])

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
 from ...core.faults import Fault
-from ...core.findings import Evidence, Notice, SetupError
+from ...core.findings import Evidence, Notice, RunSummary, SetupError
 from ...files.project import Project
 from ...runtime.probe.records import Orders
 from ..trial import Trial
@@ -20,6 +21,9 @@ from .verdicts import conclude
 STEPS = 60  # several epochs of a small program
 SECONDS = 300.0
 _RUNS_KEPT = 12
+_DENIED = re.compile(
+    "Permission denied|Read-only file system|readonly database|Invalid cross-device|Value too large"
+)
 
 
 class RealProgram:
@@ -30,9 +34,10 @@ class RealProgram:
         timeout: float | None = None,
         progress: Callable[[str, int, int], None] = lambda activity, done, total: None,
         folders: Sequence[str] = (),
+        allow_network: bool = False,
     ) -> None:
         """Code in `folders` is the project's own, as is that in its roots and the current one."""
-        self._command = Command(command)
+        self._command = Command(command, allow_network)
         self._steps, self._seconds = steps or STEPS, timeout or SECONDS
         self._progress = progress
         self._folders = [os.getcwd(), *folders]
@@ -80,11 +85,11 @@ class RealProgram:
             lambda steps: self._progress(activity, steps, self._steps),
         )
         run, text = Run(ended), self._command.text
-        if _is_broken(run) and not is_patched:
+        if not is_patched and (_is_broken(run) or (run.was_held_back and not run.trained)):
             output = textwrap.indent(run.output, "    ") or "    (none)"
             raise SetupError(
                 f"--run: `{text}` failed with exit status {run.status}, and not on a fault of a "
-                f"graph. The end of its output:\n{output}"
+                f"graph. The end of its output:\n{output}\n{self._restrictions(run)}".rstrip()
             )
         if not (ended.was_probed or ended.timed_out or is_patched):
             raise SetupError(
@@ -93,19 +98,38 @@ class RealProgram:
             )
         return run
 
+    def _restrictions(self, run: Run) -> str:
+        """What the program could not do here, and may have failed on."""
+        lines = [f"The run was refused {what}." for what in run.refused]
+        if not (self._command.allow_network or any("--allow-network" in line for line in lines)):
+            lines.append("The run has no network. If the program needs it, pass --allow-network.")
+        if _DENIED.search(run.output):
+            lines.append(
+                f"The protection ({run.protection}) fails a write that it cannot throw away. "
+                "Have the program write below the current folder, by a relative path."
+            )
+        return "\n".join(lines)
+
+    def summary(self) -> RunSummary:
+        """Of the run that got furthest, since a repair may carry the program past a crash."""
+        run = max(self._runs.values(), key=lambda run: (run.steps, run.timed_out))
+        return RunSummary(run.protection, run.cut_short_by, run.steps)
+
     def notices(self, project: Project) -> list[Notice]:
         """What kept the run from seeing everything."""
         run = self.run(project)
         endings = {recording["ending"] for recording in run.recordings}
-        messages = []
+        messages = [f"the run was refused {what}" for what in run.refused]
+        if run.was_held_back:
+            messages.append("the run ended there, so what follows in the program was not watched")
         if run.timed_out:
             messages.append(f"the run was stopped by the time limit of {self._seconds:g} s")
         if "size" in endings:
             messages.append("the run was stopped early, as its recording was full")
         if not run.processes:
             messages.append("the run built no autograd graph in the project's code")
-        mishaps = (mishap for recording in run.recordings for mishap in recording["failures"])
-        messages += [f"the probe could not follow {mishap}" for mishap in dict.fromkeys(mishaps)]
+        failures = (one for recording in run.recordings for one in recording["failures"])
+        messages += [f"the probe could not follow {one}" for one in dict.fromkeys(failures)]
         return [Notice(self._folders[0], message) for message in messages]
 
 

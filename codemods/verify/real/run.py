@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import cached_property
+from typing import Literal
 
 from ...core.faults import Span
 from ...live.reading import Sighting, read_faults
 from ...live.tracing import Traced
+from ...runtime.confinement.variables import MARK
 from .launch import Ended
 
 
 class Run:
     def __init__(self, ended: Ended) -> None:
         self.status, self.timed_out, self.output = ended.status, ended.timed_out, ended.output
+        self.protection, self.steps, self.refused = ended.protection, ended.steps, ended.refused
         self.recordings = sorted(ended.recordings, key=lambda recording: recording["process"])
         namesakes: Counter[str] = Counter()
         for recording in self.recordings:  # a script may run one program twice
@@ -26,17 +29,32 @@ class Run:
         return [Traced(one) for one in self.recordings if one["rows"] or one["events"]]
 
     @property
+    def trained(self) -> bool:
+        return any(traced.backwards for traced in self.processes)
+
+    @property
     def went_past_a_crash(self) -> bool:
         return any(traced.errors for traced in self.processes)
 
     @property
     def failed(self) -> bool:
-        return bool(self.status)
+        return bool(self.status) and not self.was_held_back
+
+    @property
+    def was_held_back(self) -> bool:
+        """Whether it died of what the protection refused, and so by no fault of its own."""
+        return bool(self.status) and MARK in self.output.rpartition("\n")[2]
+
+    @property
+    def cut_short_by(self) -> Literal["steps", "timeout"] | None:
+        if any(recording["ending"] == "steps" for recording in self.recordings):
+            return "steps"
+        return "timeout" if self.timed_out else None
 
     @property
     def horizon(self) -> int | None:
         """How many backwards it made, if a crash in one of them kept it from making more."""
-        if not (self.failed and self.went_past_a_crash):
+        if not (self.status and self.went_past_a_crash):
             return None
         return max(len(traced.backwards) for traced in self.processes)
 
