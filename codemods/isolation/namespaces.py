@@ -95,7 +95,9 @@ class _Layers:
                 try:
                     upper, work = self._upper(folder, store), tempfile.mkdtemp(dir=store)
                     options = f"lowerdir=/proc/self/fd/{lower},upperdir={upper},workdir={work}"
-                    _mount("overlay", target or folder, 0, "overlay", f"{options},userxattr")
+                    _mount(
+                        "overlay", target or folder, 0, "overlay", f"{options},userxattr,volatile"
+                    )
                 finally:
                     os.close(lower)
                 return True

@@ -28,8 +28,11 @@ _OS = {
 _COMPILED = {
     "sqlite3.dbapi2": {"connect": "database:change"},
     "torch.serialization": {"save": "obj:- f:overwrite"},
-    "torch.jit._script": {"RecursiveScriptModule.save": "self:- f:overwrite"},
-    "torch.jit._serialization": {"save": "m:- f:overwrite", "load": "f:read"},
+    "torch.jit._serialization": {"load": "f:read"},
+    "torch": {
+        "_C.ScriptModule.save": "self:- filename:overwrite",
+        "_C.ScriptFunction.save": "self:- filename:overwrite",
+    },
     "safetensors.torch": {
         "save_file": "tensors:- filename:overwrite",
         "load_file": "filename:read",
