@@ -17,7 +17,8 @@ from ..live.history import History
 from ..live.retention import graphs_alive
 from ..live.routes import read_history
 from ..runtime.rehearsal.messages import Found, Outcome, Plan
-from .checks import judge, shows_fault, where
+from .checks import judge
+from .checks.comparison import shows_fault, where
 from .outline import Crossing, ways_to
 from .plans import Choices, attempts, write_plan
 from .trial import Trial
@@ -220,7 +221,7 @@ class _Inquiry:
             ran = self._is_changed(span) or not _sites(before).isdisjoint(sources)
             return _evidence(
                 "refuted" if ran and not is_known else "inconclusive",
-                f"After the repair, the {self._place(span)} raised {message}.",
+                f"With the repair, the {self._place(span)} raised {message}.",
             )
         guessed = {name for name, _ in before["guesses"]}
         for name, site in after["guesses"]:

@@ -357,9 +357,9 @@ METER = """
 @pytest.mark.parametrize(
     ("replacements", "verdict", "reason"),
     [
-        ({"add(error)": "add(error.detach())"}, "verified", "graphs of 5 turns"),
+        ({"add(error)": "add(error.detach())"}, "verified", "graphs of 5 iterations"),
         ({"+= value": "+= value.detach()"}, "verified", "no backward ran"),
-        ({"add(error)": "add(error.cpu())"}, "refuted", "still alive"),
+        ({"add(error)": "add(error.cpu())"}, "refuted", "still in memory"),
         ({"add(error)": "add(error.item())"}, "refuted", "'float' object has no attribute 'exp'"),
     ],
 )

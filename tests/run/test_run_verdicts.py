@@ -64,7 +64,7 @@ def test_a_program_that_does_not_repeat_itself_refutes_nothing(watch):
     watched = watch({"main.py": main})
     evidence = verdict(watched, "cut", watched.edit("+= loss", "+= loss.item()"))
     assert evidence.verdict == "verified"
-    assert "does not repeat itself from one seed beyond 4 backwards" in evidence.summary
+    assert "does not repeat itself from one seed beyond 4 backward passes" in evidence.summary
 
 
 def test_a_run_overrules_a_rehearsal(tmp_path, gradmend):

@@ -153,7 +153,8 @@ class Interceptor:
 
     def _count_step(self) -> None:
         journal = self._journal
-        journal.steps += 1
+        with journal.lock:
+            journal.steps += 1
         if journal.steps in _COLLECT_AT:
             # Graphs that only a cycle of garbage holds are no leak.
             if journal.graphs - len(journal.deaths) > 1.5 * self._graphs_alive > 0:

@@ -117,16 +117,11 @@ def leaves_behind(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 class Graphs:
     def __init__(self, journal: Journal) -> None:
-        self.journal = journal
+        self.journal, self.add = journal, journal.add
         self.leaves: list[LeafState] = []
         self._used: dict[LeafState, None] = {}  # the leaves that have been in a graph
         # Values with no node to hold their past, by `id`, each beside what keeps that `id` valid.
         self._loose: dict[int, tuple[Any, Past]] = {}
-
-    def add(self, row: Row) -> int:
-        rows = self.journal.rows
-        rows.append(row)
-        return len(rows) - 1
 
     def loose(self, value: Any) -> Past | None:
         found = self._loose.get(id(value))
@@ -141,13 +136,13 @@ class Graphs:
         return past
 
     def as_leaf(self, tensor: torch.Tensor, site: Site) -> tuple[Past, LeafState]:
-        found = self._loose.get(id(tensor))
-        value = found[1] if found else self.attach(tensor, Past(None))
-        if value.leaf is None:
-            value.leaf, value.storage = LeafState(len(self.leaves), tensor), None
-            self.leaves.append(value.leaf)
-            if value.row is not None:
-                value.leaf.made_leaf_at = site.key
+        with self.journal.lock:
+            value = self.loose(tensor) or self.attach(tensor, Past(None))
+            if value.leaf is None:
+                value.leaf, value.storage = LeafState(len(self.leaves), tensor), None
+                self.leaves.append(value.leaf)
+                if value.row is not None:
+                    value.leaf.made_leaf_at = site.key
         return value, value.leaf
 
     def leaves_of(self, network: Any, site: Site) -> list[LeafState]:
@@ -156,10 +151,12 @@ class Graphs:
         return [self.as_leaf(tensor, site)[1] for tensor in parts if tensor is not None]
 
     def in_use(self) -> list[tuple[LeafState, torch.Tensor]]:
-        pairs = ((leaf, leaf.tensor()) for leaf in list(self._used))
-        alive = [(leaf, tensor) for leaf, tensor in pairs if tensor is not None]
-        if len(alive) < len(self._used):
-            self._used = {leaf: None for leaf, _ in alive}
+        """The leaves that have been in a graph and still exist, each with its tensor."""
+        with self.journal.lock:
+            pairs = ((leaf, leaf.tensor()) for leaf in list(self._used))
+            alive = [(leaf, tensor) for leaf, tensor in pairs if tensor is not None]
+            if len(alive) < len(self._used):
+                self._used = {leaf: None for leaf, _ in alive}
         return alive
 
     def known(self, tensor: torch.Tensor) -> Past | None:
@@ -170,11 +167,14 @@ class Graphs:
         stamp = node.metadata.get(_KEY)
         if stamp is None:
             return None
-        if type(stamp) is int:
-            stamp = node.metadata[_KEY] = _Stamp(stamp, self.journal)
-        value: Past | None = stamp.values.get(tensor.output_nr)
-        if value is None:
-            value = stamp.values[tensor.output_nr] = Past(stamp.row, True, tensor.ndim == 0)
+        number = tensor.output_nr
+        if type(stamp) is int or number not in stamp.values:
+            with self.journal.lock:
+                stamp = node.metadata[_KEY]
+                if type(stamp) is int:
+                    stamp = node.metadata[_KEY] = _Stamp(stamp, self.journal)
+                stamp.values.setdefault(number, Past(stamp.row, True, tensor.ndim == 0))
+        value: Past = stamp.values[number]
         return value
 
     def find(
@@ -198,7 +198,17 @@ class Graphs:
         flags: int,
     ) -> Past:
         """Records the nodes behind `tensor` that are new as made at `site`, from `operands`."""
-        rows, key = self.journal.rows, site.key
+        with self.journal.lock:
+            return self.known(tensor) or self._absorb(tensor, site, level, operands, flags)
+
+    def _absorb(
+        self,
+        tensor: torch.Tensor,
+        site: Site,
+        level: Nesting | None,
+        operands: Operands,
+        flags: int,
+    ) -> Past:
         node: Any = tensor.grad_fn
         edges = iter(node.next_functions)
         parents: list[int] = []
@@ -232,10 +242,10 @@ class Graphs:
                 if not unfinished:
                     own |= flags | SCALAR * (tensor.ndim == 0)
                     aside += [row for one, row in operands if not one.is_live and row is not None]
-                row = node.metadata[_KEY] = len(rows)
                 own |= INNER if unfinished else 0
                 name = type(node).__name__
-                rows.append(Row("graph", key, level, name, (*parents,), (*leaves,), own, (*aside,)))
+                new = Row("graph", site.key, level, name, (*parents,), (*leaves,), own, (*aside,))
+                row = node.metadata[_KEY] = self.add(new)
                 if not unfinished:
                     break
                 node, edges, parents, leaves, aside = unfinished.pop()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,10 +30,25 @@ class Journal:
         self.steps = 0
         self.optimizers = 0
         self.failures: list[str] = []
+        self._new_lock()
+        if hasattr(os, "register_at_fork"):  # a loader's worker must not inherit it locked
+            os.register_at_fork(after_in_child=self._new_lock)
+
+    def _new_lock(self) -> None:
+        # For whatever numbers things: `DataParallel` runs a forward pass on several threads.
+        self.lock = threading.RLock()
+
+    def add(self, row: Row) -> int:
+        """Returns its number."""
+        with self.lock:
+            self.rows.append(row)
+            return len(self.rows) - 1
 
     def event(self, kind: Any, site: Site, level: Nesting | None, **facts: Any) -> RecordedEvent:
-        event = RecordedEvent(kind, len(self.rows), site.key, level, facts)
-        self.events.append(event)
+        with self.lock:
+            event = RecordedEvent(kind, len(self.rows), site.key, level, facts)
+            self.events.append(event)
+            self.backwards += kind == "backward"
         return event
 
     def note_failure(self, site: Site, error: BaseException) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, cast
 
 import torch
 
-from .graphs import Graphs, LeafState, Operands, digest
+from .graphs import Graphs, LeafState, Operands, digest, leaves_behind
 from .journal import Journal
 from .recording import Recording, Trouble
 from .sites import Where
@@ -35,6 +36,7 @@ def _is_zeroed(leaf: LeafState, tensor: torch.Tensor) -> bool:
 class Recorder:
     def __init__(self, journal: Journal) -> None:
         self.journal, self.graphs = journal, Graphs(journal)
+        self._threads: set[int] = set()  # that have called a backward
 
     @contextlib.contextmanager
     def backward(
@@ -76,7 +78,7 @@ class Recorder:
             loss=float(sum(root.detach().sum().item().real for root in roots)),
             trouble="",
         ).facts
-        self.journal.backwards += 1
+        self._threads.add(threading.get_ident())
 
         def failed(error: RuntimeError) -> Trouble:
             known = (name for text, name in _TROUBLES.items() if text in str(error))
@@ -86,8 +88,15 @@ class Recorder:
             return trouble
 
         yield failed
-        for leaf, tensor in graphs.in_use() if fills_grad else ():
-            leaf.grad_state = _grad_state(tensor)
+        if fills_grad:
+            self._note_filled(roots)
+
+    def _note_filled(self, roots: Sequence[torch.Tensor]) -> None:
+        # A `.grad` that another thread has zeroed meanwhile is not this backward's work.
+        reached = set(map(id, leaves_behind(roots))) if len(self._threads) > 1 else None
+        for leaf, tensor in self.graphs.in_use():
+            if reached is None or id(tensor) in reached:
+                leaf.grad_state = _grad_state(tensor)
 
     def _note_zeroed(self, where: Where, pairs: Iterable[tuple[LeafState, torch.Tensor]]) -> None:
         """`zero_grad` has many spellings, so it is known by its effect."""

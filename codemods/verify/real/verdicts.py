@@ -3,37 +3,32 @@
 from __future__ import annotations
 
 import ast
-import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...autograd.trace import Step
 from ...core.faults import Span
 from ...core.findings import Evidence, Verdict
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
 from ...live.retention import graphs_alive
 from ...live.tracing import Traced
-from ..checks import judge, shows_fault, where
+from ..checks import judge
+from ..checks.comparison import counted, same, shows_fault, where
 from ..trial import Trial
 from .run import Run
 
-_TOLERANCE = 1e-6  # between two runs of one text; well within what the checks allow
+_NOISE = 1e-6  # between two runs of one text; well within what the checks allow
 
 
 def _evidence(verdict: Verdict, summary: str) -> Evidence:
     return Evidence(verdict, "run", summary)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -> Evidence:
     """`repeat` runs the text before the repair once more."""
     if after.failed and not (after.went_past_a_crash and before.failed):
-        return _evidence("refuted", f"After the repair, the program failed: {after.last_words}.")
+        return _evidence("refuted", f"With the repair, the program failed: {after.last_words}.")
     patched = {traced.recording["process"]: traced for traced in after.processes}
     loop = trial.fault.loop if trial.fault.kind == "growth" else None
     moved = loop and shift_span(loop, trial.edits, trial.before, trial.after)
@@ -55,7 +50,7 @@ def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -
         return _evidence("inconclusive", f"The real program never reached {where(unrun)}.")
     for evidence, new in verdicts:
         if evidence.verdict == "verified":
-            return _evidence("verified", f"{_extent(new)} {evidence.summary}{_caveat(new)}")
+            return _with_extent(evidence, new)
     if verdicts:
         return verdicts[0][0]
     return _evidence("inconclusive", "The real program did not show the fault in this run.")
@@ -74,12 +69,14 @@ def _harm(before: History, after: History) -> Evidence | None:
             break
         place = where(old.site)
         if new.trouble not in ("", "stale"):
-            return _evidence("refuted", f"After the repair, the backward at {place} raised.")
+            return _evidence(
+                "refuted", f"With the repair, the backward pass at {place} raised an error."
+            )
         for leaf in sorted(before.trained[index]):
             if after.routes(index, leaf) < before.routes(index, leaf):
                 return _evidence(
                     "refuted",
-                    f"The real program does not show the fault, and after the repair "
+                    f"The real program does not show the fault, and with the repair "
                     f"{leaf.partition('#')[0]} loses gradient from the loss at {place}.",
                 )
     return None
@@ -97,7 +94,8 @@ def _allowing_for_chance(
     if steady is None:
         return None
     was, now = was.first(steady), now.first(steady)
-    note = f"The program does not repeat itself from one seed beyond {_count(steady, 'backward')}"
+    passes = counted(steady, "backward pass")
+    note = f"The program does not repeat itself from one seed beyond {passes}"
     if not (steady and shows_fault(trial, was)):
         return _evidence("inconclusive", f"{note}, so two runs cannot be compared.")
     evidence = judge(trial, was, now, "run")
@@ -107,15 +105,10 @@ def _allowing_for_chance(
 def _agreement(first: History, second: History) -> int | None:
     """For how many backwards two runs have the same numbers; None if they do throughout."""
 
-    def differ(one: float | None, other: float | None) -> bool:
-        if one is None or other is None or (math.isnan(one) and math.isnan(other)):
-            return False
-        return not math.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 100)
-
-    backwards = enumerate(zip(first.backwards, second.backwards, strict=False))
+    losses = enumerate(zip(first.backwards, second.backwards, strict=False))
     steps = zip(first.steps, second.steps, strict=False)
-    partings = [index for index, (one, other) in backwards if differ(one.loss, other.loss)]
-    partings += [max(a.after - 1, 0) for a, b in steps if differ(a.weights, b.weights)]
+    partings = [index for index, (a, b) in losses if not same(a.loss, b.loss, _NOISE)]
+    partings += [max(a.after - 1, 0) for a, b in steps if not same(a.weights, b.weights, _NOISE)]
     return min(partings, default=None)
 
 
@@ -142,23 +135,18 @@ def _end(node: ast.stmt) -> tuple[int, int]:
     return node.end_lineno or node.lineno, node.end_col_offset or 0
 
 
-def _extent(traced: Traced) -> str:
-    steps = [e for e in traced.trace.events if isinstance(e, Step) and not e.by_hand]
-    if not steps:
-        return f"The real program was run, for {_count(len(traced.backwards), 'backward')}."
+def _with_extent(evidence: Evidence, traced: Traced) -> Evidence:
+    """Adds how far the patched program ran, and which of its optimizers had gradients."""
+    steps, backwards = traced.recording["steps"], len(traced.history.backwards)
+    length = counted(steps, "optimizer step") if steps else counted(backwards, "backward pass")
+    extent = f"The real program was run, for {length}"
     names = Counter((o.name, is_starved) for o, is_starved in traced.starved.items())
-    summary = f"The real program was run, for {_count(len(steps), 'optimizer step')}"
     for starved, outcome in ((False, "got gradients"), (True, "got none")):
         listed = [
             f"`{name}`" if count == 1 else f"{count} optimizers `{name}`"
             for (name, is_starved), count in names.items()
             if is_starved == starved
         ]
-        summary += f"; {' and '.join(listed)} {outcome}" if listed else ""
-    return f"{summary}."
-
-
-def _caveat(traced: Traced) -> str:
-    if not traced.errors:
-        return ""
-    return " The run was carried past a backward that raises for another fault."
+        extent += f"; {' and '.join(listed)} {outcome}" if listed else ""
+    caveat = " The run was carried past a backward pass that raises for another fault."
+    return evidence._replace(summary=f"{extent}. {evidence.summary}{caveat * bool(traced.errors)}")

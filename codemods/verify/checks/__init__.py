@@ -1,0 +1,28 @@
+"""Turns the runs before and after a repair into a verdict, with a checklist of what they showed."""
+
+from __future__ import annotations
+
+from ...core.findings import Evidence, Method
+from ...live.history import History
+from ..trial import Trial
+from . import preserved, symptoms
+from .comparison import Comparison, Unproven
+
+
+def judge(trial: Trial, before: History, after: History, method: Method) -> Evidence:
+    """The verdict of all checks. Both runs start from one seed; `before` may end at its failure.
+
+    The caller answers for the rest: that the changed statements ran, and that nothing else raised.
+    """
+    try:
+        runs = Comparison(trial, before, after, method)
+        headline = symptoms.check_fault_is_gone(runs)
+        symptoms.check_no_new_fault(runs)
+        symptoms.check_nothing_is_hidden(runs)
+        preserved.check_optimizers(runs)
+        preserved.check_routes(runs)
+        preserved.check_numbers(runs)
+    except Unproven as failure:
+        return Evidence(failure.verdict, method, str(failure))
+    unchecked = tuple(f"Not checked: {what}." for what in runs.unchecked)
+    return Evidence("verified", method, " ".join((headline, *runs.passed, *unchecked)))

@@ -1,0 +1,108 @@
+"""Two runs side by side, and where the fault shows in the first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ...core.faults import DRIVER, Span, overlaps
+from ...core.findings import Method, Verdict
+from ...files.shifts import inverse, shift_span
+from ...live.history import History
+from ..trial import Trial
+
+# A variable keeps its last value while the next is made, so two iterations' graphs are no leak.
+LEAK = 3
+
+
+class Unproven(Exception):
+    def __init__(self, verdict: Verdict, reason: str) -> None:
+        super().__init__(reason)
+        self.verdict = verdict
+
+
+class Comparison:
+    """A repair adds and removes no backward, so the two runs' backwards pair up in order."""
+
+    def __init__(self, trial: Trial, before: History, after: History, method: Method) -> None:
+        self.trial, self.fault, self.method = trial, trial.fault, method
+        self.before, self.after = before, after
+        self.paired = range(min(len(before.backwards), len(after.backwards)))
+        self.passed: list[str] = []
+        self.unchecked: list[str] = []
+        self._undo = inverse(trial.edits, trial.before)
+        self.patched = self._patched_spans()
+        faulty = _faulty_backwards(trial, before)
+        self.faulty = [index for index in faulty if index in self.paired]
+        # The real program stops at its failure, and may have been stopped at another point.
+        if method == "rehearsal" and len(before.backwards) != len(after.backwards):
+            raise Unproven("inconclusive", "The two runs did not make the same backward passes.")
+        if faulty and not self.faulty:
+            raise Unproven("inconclusive", "The patched run ended before it met the fault.")
+        if not faulty and self.fault.kind != "growth":
+            raise Unproven("inconclusive", "The original did not show the fault.")
+
+    def _patched_spans(self) -> list[Span]:
+        """What the edits wrote, in the positions of the patched text."""
+        spans = []
+        for edit in self._undo:
+            source = self.trial.after.source(edit.path)
+            text = source.text[edit.start : edit.end]
+            start = edit.start + len(text) - len(text.lstrip())
+            if text.strip():
+                end = start + len(text.strip())
+                spans.append(Span(edit.path, *source.position(start), *source.position(end)))
+        return spans
+
+    def in_original(self, span: Span) -> Span:
+        """Where a span of the patched text was before the repair."""
+        return shift_span(span, self._undo, self.trial.after, self.trial.before)
+
+    def place(self, index: int) -> str:
+        """Words for where a backward of either run is in the original."""
+        if index in self.paired:
+            return where(self.before.backwards[index].site)
+        return where(self.in_original(self.after.backwards[index].site))
+
+
+def shows_fault(trial: Trial, before: History) -> bool:
+    """Whether the original's run got as far as the fault, so that a second run is worth making."""
+    is_leak = trial.fault.kind == "growth"
+    return bool(leaks(trial, before) if is_leak else _faulty_backwards(trial, before))
+
+
+def _faulty_backwards(trial: Trial, history: History) -> list[int]:
+    fault = trial.fault
+    indices = history.at(fault.backward.span) if fault.backward and fault.kind != "growth" else []
+    if fault.kind == "severed":
+        return indices  # a lost term shows only beside the patched run
+    return [k for k in indices if history.backwards[k].trouble in ("freed", "outdated", "stale")]
+
+
+def leaks(trial: Trial, history: History) -> dict[Span, int]:
+    """How many iterations' graphs were alive at the fault's sites, or failing those, at any."""
+    spans = trial.fault.used.span, trial.fault.built.span
+    named = {
+        site: iterations
+        for site, iterations in history.alive.items()
+        if iterations > 1 and any(overlaps(site, span) for span in spans)
+    }
+    return named or {site: count for site, count in history.alive.items() if count >= LEAK}
+
+
+def same(first: float, second: float, tolerance: float) -> bool:
+    is_nan = math.isnan(first) and math.isnan(second)
+    return is_nan or math.isclose(first, second, rel_tol=tolerance, abs_tol=tolerance / 100)
+
+
+def fewer(routes: float, than: float) -> bool:
+    return routes < than * (1 - 1e-9)
+
+
+def where(site: Sequence[Any]) -> str:
+    return "a call from outside the file" if site[0] == DRIVER else f"line {site[1]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,0 +1,136 @@
+"""Checks that the patched program trains the same parameters, by the same gradients."""
+
+from __future__ import annotations
+
+from .comparison import Comparison, Unproven, counted, fewer, same, where
+
+
+def check_optimizers(runs: Comparison) -> None:
+    before, after = runs.before, runs.after
+    for index in runs.paired:
+        starved = set(after.steps_following(index)) - after.steps_with_gradient
+        was_starved = set(before.steps_following(index)) - before.steps_with_gradient
+        is_new = len(starved) > len(was_starved) and bool(before.steps_following(index))
+        if starved and (is_new or (index in runs.faulty and not after.trained[index])):
+            # A cut cannot give a gradient, so one that was lacking before is not its doing.
+            raise Unproven(
+                "refuted" if is_new or runs.trial.effect != "cut" else "inconclusive",
+                "With the repair, the optimizer that steps after the backward pass at "
+                f"{runs.place(index)} gets no gradient from its loss.",
+            )
+    steps = {number for number, step in enumerate(after.steps) if not step.by_hand}
+    fed = len(after.steps_with_gradient & steps)
+    if not steps:
+        runs.unchecked.append("the optimizers' gradients, as no optimizer stepped")
+    elif fed == len(steps):
+        runs.passed.append("Every optimizer step gets gradients from its own loss.")
+    else:
+        runs.passed.append(
+            f"{fed} of {len(steps)} optimizer steps get gradients from their own loss."
+        )
+
+
+def _trained(runs: Comparison, index: int) -> set[str]:
+    """The parameters that a backward is meant to train."""
+    if runs.before.trained[index] or runs.before.is_stepped_after(index):
+        return runs.before.trained[index]
+    # The original failed before its step, so only the patched run shows them.
+    steps = runs.after.steps_following(index).values()
+    return runs.after.trained[index].union(*(step.fed for step in steps))
+
+
+def check_routes(runs: Comparison) -> None:
+    """Every route from a loss to its parameters survives, save those through the faulty value."""
+    before, after, fault = runs.before, runs.after, runs.fault
+    # Behind carried state and constants lie parameters that are meant to lose that route.
+    gives_up = bool(fault.constant) or fault.route in ("carried", "summed")
+    kept: dict[str, bool] = {}
+    checked = False
+    for index in runs.paired:
+        was = before.backwards[index]
+        is_faulty = bool(was.met if fault.kind == "growth" else was.trouble)
+        for leaf in sorted(_trained(runs, index)):
+            checked = True
+            routes = after.routes(index, leaf)
+            if gives_up and is_faulty:
+                holds = not fewer(routes, before.fresh_routes(index, leaf))
+                kept[leaf] = kept.get(leaf, False) or holds
+            elif fewer(routes, before.routes(index, leaf)) and not (
+                gives_up and _may_lose(runs, index, leaf)
+            ):
+                raise _lost(runs, index, leaf)
+        if index in runs.faulty and runs.trial.effect == "recompute" and after.trained[index]:
+            behind = after.behind(index, runs.patched)
+            if behind is not None and not behind & after.trained[index]:
+                raise Unproven("refuted", "The repeated forward pass trains no parameter.")
+    for leaf, holds in kept.items():
+        if not holds:
+            raise _lost(runs, runs.faulty[0] if runs.faulty else 0, leaf)
+    if checked:
+        save = ", except what came through the detached value" if gives_up and runs.faulty else ""
+        runs.passed.append(f"No trained parameter loses any of its gradient{save}.")
+    else:
+        runs.unchecked.append("the parameters' gradients, as no parameter was updated")
+
+
+def _may_lose(runs: Comparison, index: int, leaf: str) -> bool:
+    """Whether an earlier backward may have reached `leaf` through the faulty value too."""
+    before = runs.before
+    if runs.fault.constant:
+        return any(before.routes(k, leaf) > before.fresh_routes(k, leaf) for k in runs.faulty)
+    still_learns = runs.after.routes(index, leaf) > 0
+    return still_learns and any(index in before.backwards[k].met for k in runs.faulty)
+
+
+def _lost(runs: Comparison, index: int, leaf: str) -> Unproven:
+    part = "part of its" if runs.after.routes(index, leaf) else "its"
+    name, place = leaf.partition("#")[0], runs.place(index)
+    return Unproven(
+        "refuted", f"With the repair, {name} loses {part} gradient from the loss at {place}."
+    )
+
+
+def check_numbers(runs: Comparison) -> None:
+    """Losses and weights agree until a gradient that the repair is meant to change is used."""
+    before, after = runs.before, runs.after
+    is_cut = runs.trial.effect in ("cut", "retain")
+    if not is_cut and runs.method == "run":
+        runs.unchecked.append("equal weights, as a changed forward pass shifts the random numbers")
+        return
+    tolerance = 1e-9 if runs.method == "rehearsal" else 1e-4
+    changed = (index for index in runs.paired if _may_change(runs, index, is_cut))
+    horizon = next(changed, len(runs.paired))
+    old_steps = [step for step in before.steps if step.after <= horizon]
+    new_steps = [step for step in after.steps if step.after <= horizon]
+    for old, new in zip(old_steps, new_steps, strict=False):
+        if not same(old.weights, new.weights, tolerance):
+            place = where(old.site)
+            raise Unproven("refuted", f"The repair changes the weights of the step at {place}.")
+    losses = runs.paired[: horizon + is_cut]
+    for index in losses:
+        if not same(before.backwards[index].loss, after.backwards[index].loss, tolerance):
+            raise Unproven("refuted", f"The repair changes the loss at {runs.place(index)}.")
+    numbers = {"loss value": len(losses), "weight update": min(len(old_steps), len(new_steps))}
+    if agreed := [counted(number, noun) for noun, number in numbers.items() if number]:
+        runs.passed.append(f"{' and '.join(agreed)} matched the original's.")
+    else:
+        reason = "the repair changes the first backward pass" if runs.paired else "no backward ran"
+        runs.unchecked.append(f"equal losses and weights, as {reason}")
+
+
+def _may_change(runs: Comparison, index: int, is_cut: bool) -> bool:
+    before, after = runs.before, runs.after
+    old, new = before.backwards[index], after.backwards[index]
+    if old.trouble or index in runs.faulty:
+        return True
+    if is_cut:
+        # A lost route is for `check_routes` to judge; it matters here if a step would use it.
+        used = before.users[index] | _trained(runs, index)
+        if not before.is_stepped_after(index):
+            used |= set(old.routes)
+        return any(before.routes(index, leaf) != after.routes(index, leaf) for leaf in used)
+    return (
+        len(old.routes) != len(new.routes)
+        or before.behind(index, [runs.fault.built.span]) is not None
+        or after.behind(index, runs.patched) is not None
+    )
