@@ -10,7 +10,7 @@ from .faults import Fault, Span
 Verdict = Literal["verified", "refuted", "inconclusive", "not-run"]
 Severity = Literal["error", "warning"]
 Method = Literal["rehearsal", "run"]
-Protection = Literal["overlay", "landlock", "audit-hook"]
+Protection = Literal["overlay", "landlock", "seatbelt", "audit-hook"]
 
 # What a repair does to the computation, which decides the checks that apply to it.
 Effect = Literal[

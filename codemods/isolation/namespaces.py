@@ -52,7 +52,8 @@ def enter(folder: str, named: Iterable[str], allow_network: bool) -> None:
 class _Layers:
     def __init__(self, store: str, points: list[Path], named: list[str]) -> None:
         self._above_mounts = {parent for point in points for parent in point.parents}
-        self._named = [Path(os.path.realpath(path)) for path in named]
+        paths = [Path(os.path.realpath(path)) for path in named]
+        self._ways = {str(step) for p in paths for step in (p, *p.parents) if os.path.isdir(step)}
         self._disk, self.memory = tempfile.mkdtemp(dir=store), tempfile.mkdtemp(dir=store)
         _mount("tmpfs", self.memory, kind="tmpfs")
         self._bytes_left = _BYTES_COPIED
@@ -107,10 +108,9 @@ class _Layers:
         upper = tempfile.mkdtemp(dir=store)
         os.chmod(upper, stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)
         # An overlay cannot copy another user's folder up, so the way to ours is made beforehand.
-        for path in self._named:
-            for step in (path, *path.parents):
-                if step.is_relative_to(folder) and os.path.isdir(step):
-                    Path(upper, step.relative_to(folder)).mkdir(parents=True, exist_ok=True)
+        for way in self._ways:
+            if way.startswith(f"{folder}/"):
+                os.makedirs(os.path.join(upper, os.path.relpath(way, folder)), exist_ok=True)
         return upper
 
 

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..core.findings import Protection
@@ -26,6 +26,10 @@ _OFFLINE = {
 }
 # Compiled code writes to these, and so past the redirection in Python.
 _CACHES = "TMPDIR CUDA_CACHE_PATH TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR TORCH_EXTENSIONS_DIR"
+_NO_WRITES = """(version 1) (allow default) (deny file-write*)
+    (allow file-write* (subpath (param "RUN")) (subpath "/dev"))"""
+_NO_HOSTS = """(deny network-outbound (remote ip "*:*"))
+    (allow network-outbound (remote ip "localhost:*"))"""
 
 
 class Started(NamedTuple):
@@ -44,6 +48,8 @@ def start(request: Request, folder: str) -> Started:
     ladder = {"audit-hook": starter.under_audit_hook}
     if sys.platform == "linux":
         ladder = {"overlay": starter.in_overlay, "landlock": starter.behind_landlock, **ladder}
+    if sys.platform == "darwin":
+        ladder = {"seatbelt": starter.behind_seatbelt, **ladder}
     for name, attempt in ladder.items():
         if request["protection"] in ("", name):
             with contextlib.suppress(subprocess.SubprocessError):  # the system refused it
@@ -94,6 +100,12 @@ class _Starter:
         process = self._spawn("landlock", self._copy(), lambda: enter(False))
         return Started(process, "landlock", None)
 
+    def behind_seatbelt(self) -> Started:
+        profile = _NO_WRITES + _NO_HOSTS * (not self._request["allow_network"])
+        sandbox = ["/usr/bin/sandbox-exec", "-D", f"RUN={self._folder}", "-p", profile]
+        subprocess.run([*sandbox, "/usr/bin/true"], check=True, capture_output=True)
+        return Started(self._spawn("seatbelt", self._copy(), None, sandbox), "seatbelt", None)
+
     def under_audit_hook(self) -> Started:
         words, variables = self._request["words"], self._copy()
         if not is_watchable(words, self._environment | variables):
@@ -113,10 +125,14 @@ class _Starter:
         return {COPY: place, "PWD": place, "PYTHONDONTWRITEBYTECODE": "1", **caches}
 
     def _spawn(
-        self, protection: str, variables: dict[str, str], confine: Callable[[], None] | None
+        self,
+        protection: str,
+        variables: dict[str, str],
+        confine: Callable[[], None] | None,
+        prefix: Sequence[str] = (),
     ) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            self._request["words"],
+            [*prefix, *self._request["words"]],
             stdin=subprocess.DEVNULL,
             env={**self._environment, **variables, PROTECTION: protection},
             cwd=variables.get(COPY),

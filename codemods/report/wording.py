@@ -21,6 +21,7 @@ _METHODS = {"rehearsal": "rehearsal under torch", "run": "a run of the real prog
 _PROTECTIONS = {
     "overlay": "on an overlay of the file system",
     "landlock": "in a throwaway copy, behind Landlock",
+    "seatbelt": "in a throwaway copy, behind the sandbox of macOS",
     "audit-hook": "in a throwaway copy, behind Python's audit hook",
 }
 

@@ -1,7 +1,7 @@
 from functools import partial
 
 import pytest
-from real_runs import Watched, is_permitted
+from real_runs import PROTECTIONS, Watched, is_permitted
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def watch(tmp_path, monkeypatch):
     return partial(Watched, folder)
 
 
-@pytest.fixture(params=["overlay", "landlock", "audit-hook"])
+@pytest.fixture(params=PROTECTIONS)
 def protection(request, monkeypatch):
     """Each level in turn, by force. One is skipped only where the system itself refuses it."""
     if not is_permitted(request.param):

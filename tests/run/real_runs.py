@@ -19,6 +19,8 @@ from harness import PATIENCE, write_files
 # To try another torch, name a Python that has it.
 INTERPRETER = os.environ.get("TEST_PYTHON", sys.executable)
 PYTHON = shlex.quote(INTERPRETER)
+PROTECTIONS = ["seatbelt"] if sys.platform == "darwin" else ["overlay", "landlock"]
+PROTECTIONS.append("audit-hook")
 
 
 def write_project(folder, files):
@@ -28,8 +30,8 @@ def write_project(folder, files):
 @functools.cache
 def is_permitted(protection):
     """Asks the system, and not gradmend, so that a broken protection fails its tests."""
-    if protection == "audit-hook" or sys.platform != "linux":
-        return protection == "audit-hook"
+    if protection in ("audit-hook", "seatbelt") or sys.platform != "linux":
+        return protection in ("audit-hook", "seatbelt")
     if protection == "landlock":
         return ctypes.CDLL(None).syscall(444, None, 0, 1) > 0
     trial = "mount -t tmpfs x /mnt && cd /mnt && mkdir l u w && mount -t overlay x l -o "

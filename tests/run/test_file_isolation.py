@@ -11,7 +11,7 @@ from gradmend.core.findings import SetupError
 from gradmend.files.project import Project
 from gradmend.verify.real import RealProgram
 from harness import COMMAND, environment
-from real_runs import PYTHON, is_permitted, snapshot, write_project
+from real_runs import PROTECTIONS, PYTHON, is_permitted, snapshot, write_project
 
 HOUSEKEEPING = """
     import glob, mmap, os, pathlib, shutil, sqlite3, sys, tempfile
@@ -24,7 +24,8 @@ HOUSEKEEPING = """
         pathlib.Path(at("best.pt")).write_text("short run")
         os.rename(at("saved", "2.pt"), at("saved", "3.pt"))
         os.remove(at("saved", "1.pt"))
-        shutil.rmtree(at("old"))
+        os.rename(at("old"), at("older"))
+        shutil.rmtree(at("older"))
         os.mkdir(at("old"))
         shutil.copy2(at("best.pt"), at("runs", "first"))
         os.symlink(at("best.pt"), at("latest"))
@@ -158,7 +159,7 @@ def test_a_dataset_is_read_where_it_lies(protection, watch, tmp_path):
 
 def test_an_unknown_protection_is_an_error(watch, monkeypatch):
     monkeypatch.setenv("GRADMEND_PROTECTION", "none")
-    with pytest.raises(SetupError, match="must be one of: overlay, landlock, audit-hook"):
+    with pytest.raises(SetupError, match="must be one of: overlay, landlock,"):
         watch({"main.py": ""}).program.run(Project())
 
 
@@ -220,7 +221,7 @@ CARRIES_STATE = """
 """
 
 
-@pytest.fixture(scope="module", params=["overlay", "landlock", "audit-hook"])
+@pytest.fixture(scope="module", params=PROTECTIONS)
 def fixed(request, tmp_path_factory):
     """What `fix --run` changed, for a program that crashes and would then write its results."""
     if not is_permitted(request.param):

@@ -7,7 +7,7 @@ from gradmend.core.findings import SetupError
 from gradmend.files.project import Project
 from gradmend.verify.real import RealProgram
 from harness import COMMAND
-from real_runs import PYTHON, write_project
+from real_runs import PYTHON, is_permitted, write_project
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,7 @@ def test_it_stops_after_the_steps_without_running_finally(watch):
     limits = {"steps": 5, "progress": lambda *told: shown.append(told)}
     watched = watch({"main.py": ENDLESS}, "-W ignore main.py", **limits)
     assert watched.output.split() == ["step"] * 5
+    assert watched.program.summary().cut_short_by == "steps"
     assert shown[0] == ("Running the program (run 1)", 0, 5)
 
 
@@ -123,6 +124,27 @@ def test_pytest(watch):
     assert "1 passed" in watched.output
 
 
+LATE_BUG = """
+    import torch
+
+    weight = torch.ones(2, requires_grad=True)
+    optimizer, kept = torch.optim.SGD([weight], lr=0.01), []
+    for step in range(300):
+        loss = weight.pow(2).sum()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        eval("kept.append(loss) if step >= 200 else None")
+"""
+
+
+def test_a_run_that_was_cut_short_names_the_flag_to_raise(tmp_path, gradmend):
+    write_project(tmp_path, {"main.py": LATE_BUG})
+    ran = gradmend("check", "--run", f"{PYTHON} main.py", "--format", "json")
+    assert (ran.json["run"]["cut_short_by"], ran.json["run"]["steps"]) == ("steps", 60)
+    assert "raise --steps" in " ".join(ran.err.split())
+
+
 def test_torchrun_with_two_processes(tmp_path, gradmend):
     main = """
         import torch.distributed
@@ -132,9 +154,25 @@ def test_torchrun_with_two_processes(tmp_path, gradmend):
         train(torch.nn.parallel.DistributedDataParallel)
     """
     write_project(tmp_path, {"main.py": main, "training.py": TRAINING})
-    launcher = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    launcher = "-m torch.distributed.run --standalone --nproc-per-node 2"
     command = f"{PYTHON} {launcher} main.py"
     ran = gradmend("diff", "--run", command, "--steps", 5, "--format", "json")
     (finding,) = ran.json["findings"]
     assert (finding["fix"]["verdict"], finding["fix"]["method"]) == ("verified", "run")
     assert "for 5 optimizer steps; `optimizer` got gradients" in finding["fix"]["evidence"]
+
+
+def test_ranks_meet_without_a_network_namespace_too(watch, monkeypatch):
+    if not is_permitted("landlock"):
+        pytest.skip("this system does not permit Landlock")
+    monkeypatch.setenv("GRADMEND_PROTECTION", "landlock")
+    main = """
+        import torch.distributed
+
+        torch.distributed.init_process_group("gloo")
+        total = torch.ones(1)
+        torch.distributed.all_reduce(total)
+        print("sum", int(total))
+    """
+    launcher = "-m torch.distributed.run --standalone --nproc-per-node 2"
+    assert watch({"main.py": main}, f"{launcher} main.py").output.count("sum") == 2

@@ -54,8 +54,8 @@ def test_a_refusal_that_the_program_swallows_is_still_reported(protection, watch
 
 
 def test_code_that_python_does_not_watch_reaches_nothing_either(protection, watch, tracker):
-    if protection == "audit-hook":
-        pytest.skip("there, no such process is started")
+    if protection not in ("overlay", "landlock"):
+        pytest.skip("only these two have a loopback that is the run's alone")
     with socket.socket(type=socket.SOCK_DGRAM) as counter:
         counter.bind(("127.0.0.1", 0))
         counter.setblocking(False)

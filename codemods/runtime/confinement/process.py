@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import os
+import shutil
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..probe.records import ORDERS
 from .audit import forbid_unseen_writes
 from .mirror import Mirror
-from .redirects import Redirects
+from .redirects import Redirects, Unbound
 from .variables import COPY, NETWORK, PROTECTION
 
 _DATASET_BYTES = 64 << 20
@@ -24,6 +27,8 @@ class Confinement:
             self._redirects.install()
             if os.environ.get(PROTECTION) == "audit-hook":
                 forbid_unseen_writes(folder, self._mirror, self._redirects)
+        else:
+            vars(os).update(rename=_moving_folders(os.rename), replace=_moving_folders(os.replace))
 
     def real_path(self, path: str) -> str:
         """The file's path outside the run, with no link in it."""
@@ -38,6 +43,23 @@ class Confinement:
             forbid_network(self._folder, os.environ[NETWORK] == "guarded")
         elif module == "numpy":
             _map_datasets_privately(sys.modules["numpy"].memmap, self._folder)
+
+
+def _moving_folders(rename: Callable[..., None]) -> Callable[..., None]:
+    """An overlay that root did not mount cannot rename a folder from before the run."""
+
+    def move(src: Any, dst: Any, **options: Any) -> None:
+        try:
+            rename(src, dst, **options)
+        except OSError as error:
+            if error.errno != errno.EXDEV or any(options.values()) or not os.path.isdir(src):
+                raise
+            if os.path.isdir(dst):
+                os.rmdir(dst)
+            shutil.copytree(src, dst, symlinks=True)
+            shutil.rmtree(src)
+
+    return Unbound(functools.update_wrapper(move, rename))
 
 
 def _map_datasets_privately(memmap: Any, folder: str) -> None:

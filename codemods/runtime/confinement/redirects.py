@@ -53,12 +53,12 @@ class Redirects:
         for names, parameters in _OS.items():
             for name in filter(vars(os).__contains__, names.split()):
                 plain = getattr(os, name)
-                setattr(os, name, _Unbound(self._wrap(plain, parameters)))
+                setattr(os, name, Unbound(self._wrap(plain, parameters)))
                 for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
                     able.update([getattr(os, name)] if plain in able else [])
-        opener = _Unbound(self._wrap(io.open, "file:by-mode mode:-"))
+        opener = Unbound(self._wrap(io.open, "file:by-mode mode:-"))
         vars(builtins)["open"] = vars(io)["open"] = opener
-        vars(os)["scandir"] = _Unbound(functools.partial(self._scan, os.scandir))
+        vars(os)["scandir"] = Unbound(functools.partial(self._scan, os.scandir))
 
     def imported(self, module: str) -> None:
         for dotted, parameters in _COMPILED.get(module, {}).items():
@@ -138,7 +138,7 @@ def _use_of_mode(mode: Any) -> str:
     return "overwrite" if "w" in mode else "change" if set("ax+") & set(mode) else "read"
 
 
-class _Unbound:
+class Unbound:
     """Like the builtin that it stands for, it does not become a method in a class."""
 
     def __init__(self, function: Callable[..., Any]) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -21,9 +20,6 @@ from .verdicts import conclude
 STEPS = 60  # several epochs of a small program
 SECONDS = 300.0
 _RUNS_KEPT = 12
-_DENIED = re.compile(
-    "Permission denied|Read-only file system|readonly database|Invalid cross-device|Value too large"
-)
 
 
 class RealProgram:
@@ -103,7 +99,7 @@ class RealProgram:
         lines = [f"The run was refused {what}." for what in run.refused]
         if not (self._command.allow_network or any("--allow-network" in line for line in lines)):
             lines.append("The run has no network. If the program needs it, pass --allow-network.")
-        if _DENIED.search(run.output):
+        if run.was_denied_a_write:
             lines.append(
                 f"The protection ({run.protection}) fails a write that it cannot throw away. "
                 "Have the program write below the current folder, by a relative path."
@@ -121,7 +117,9 @@ class RealProgram:
         endings = {recording["ending"] for recording in run.recordings}
         messages = [f"the run was refused {what}" for what in run.refused]
         if run.was_held_back:
-            messages.append("the run ended there, so what follows in the program was not watched")
+            messages.append(
+                f"the protection ended the run before the program did: {run.last_words}"
+            )
         if run.timed_out:
             messages.append(f"the run was stopped by the time limit of {self._seconds:g} s")
         if "size" in endings:

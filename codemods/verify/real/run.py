@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from functools import cached_property
 from typing import Literal
@@ -11,6 +12,12 @@ from ...live.reading import Sighting, read_faults
 from ...live.tracing import Traced
 from ...runtime.confinement.variables import MARK
 from .launch import Ended
+
+# How the protections fail a write that they can neither allow nor throw away.
+_DENIED = re.compile(
+    "Permission denied|Operation not permitted|Read-only file system|readonly database"
+    "|Invalid cross-device link|Value too large for defined data type"
+)
 
 
 class Run:
@@ -43,7 +50,12 @@ class Run:
     @property
     def was_held_back(self) -> bool:
         """Whether it died of what the protection refused, and so by no fault of its own."""
-        return bool(self.status) and MARK in self.output.rpartition("\n")[2]
+        last = self.output.rpartition("\n")[2]
+        return bool(self.status) and (MARK in last or _DENIED.search(last) is not None)
+
+    @property
+    def was_denied_a_write(self) -> bool:
+        return _DENIED.search(self.output) is not None
 
     @property
     def cut_short_by(self) -> Literal["steps", "timeout"] | None:
