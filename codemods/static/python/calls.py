@@ -158,7 +158,8 @@ def _bind_arguments(
         names[signature.vararg.arg] = Seq(args[len(positional) :], "tuple")
     rest = dict(kwargs)
     # A caller that is out of sight may pass other values than the defaults.
-    is_open = rest.pop(OPEN_KEYWORDS, None) is not None or not m.span.is_in_file
+    is_unseen = not (m.span.is_in_file or m.frame.scope.entry or scope.entry)
+    is_open = rest.pop(OPEN_KEYWORDS, None) is not None or is_unseen
     first_default = len(positional) - len(signature.defaults)
     for index in range(len(args), len(positional)):
         default = signature.defaults[index - first_default] if index >= first_default else None
