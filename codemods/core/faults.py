@@ -128,6 +128,8 @@ class Staging(NamedTuple):
     # For a `step()` whose parameters are unknown: its span, and those calls of unknown things
     # whose weights it was taken to train. A call that is handed a module stands for that module.
     owners: tuple[tuple[Span, tuple[Span, ...]], ...] = ()
+    # The same fault as it shows with no bold guess by name, where it then shows otherwise.
+    without_names: Fault | None = None
 
 
 Kind = Literal[

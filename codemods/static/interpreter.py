@@ -53,4 +53,4 @@ class Interpreter(Machine):
         for finish in self.writer.at_end:
             finish()
         guess_graphs(self.writer.trace)
-        guess_owners(self.writer.trace)
+        guess_owners(self.writer.trace, self.names)

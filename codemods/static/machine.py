@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from ..autograd.trace import Event, Form, Node, Op, Saved, Trace, Weights
 from ..core.faults import Level, Place, Span, Stack
 from ..files.project import Project
-from .guess.names import Guess
+from .guess.names import Guess, NameGuesser
 from .search.iterations import Iteration, LoopPolicy
 from .search.paths import Path
 from .state import Budget, Frame, Heap, Sightings, TraceWriter
@@ -70,7 +70,9 @@ class Machine(ABC):
     def turn_started(self, time: int) -> None:
         self.loops.iteration = Iteration(time)
 
-    def __init__(self, project: Project, entry: str, path: Path, takes_snapshots: bool) -> None:
+    def __init__(
+        self, project: Project, entry: str, path: Path, names: NameGuesser, takes_snapshots: bool
+    ) -> None:
         self.project = project
         self.entry = entry
         start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
@@ -82,7 +84,7 @@ class Machine(ABC):
         self.budget = Budget()
         self.path = path
         self.loops = LoopPolicy(self.writer, self.budget)
-        self.named: dict[tuple[Span, str], None] = {}  # each guess by name: where, and its claim
+        self.names = names
 
     @contextmanager
     def within(self, scope: Scope, level: Level | None = None) -> Iterator[None]:
@@ -124,11 +126,7 @@ class Machine(ABC):
         return self.frame.scope.module.aliases.get(name, name)
 
     def by_name(self, guess: Guess, name: str) -> bool:
-        """Whether the name suggests it. If so, findings that pass through here list the guess."""
-        if not guess.pattern.search(name):
-            return False
-        self.named[self.span, guess.claim.format(name)] = None
-        return True
+        return self.names.suggests(guess, name, self.span)
 
     def mistake(self, message: str) -> None:
         self.seen.mistakes.add((self.span, message))

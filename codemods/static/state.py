@@ -25,6 +25,7 @@ class Frame:
     stack: Stack = ()
     decisions: frozenset[int] = frozenset()  # the open conditions under which it runs
     running: tuple[ast.AST, ...] = ()  # the functions that have been entered and not left
+    unused: ast.AST | None = None  # the expression statement, whose value nothing takes
     raised: bool = False  # the statement has raised, within a `try`
 
 

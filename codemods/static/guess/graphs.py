@@ -11,7 +11,7 @@ def guess_graphs(trace: Trace) -> None:
     """Sets `live`, `sure` and `scalar`, given that what is sent backward has a graph."""
     backwards = [event for event in trace.events if isinstance(event, Backward)]
     apply_guesses(trace.nodes)
-    learned = False
+    learned = _recognise_detached(trace.nodes)
     for backward in backwards:
         learned |= _recognise_losses(backward)
     if learned:
@@ -34,6 +34,20 @@ def apply_guesses(nodes: list[Node]) -> None:
             elif node.weights[0].transparent:
                 node.op = "compute"
     propagate(nodes)
+
+
+def _recognise_detached(nodes: list[Node]) -> bool:
+    """A program that detaches what an object makes of plain data knows that it has weights."""
+    calls = [p.origin for node in nodes if node.form == "detach" for p in node.parents]
+    callees = [
+        call.weights[0]
+        for call in calls
+        if call.op == "unknown" and call.weights and call.weights[0].callable_object
+        if not any(parent.live for parent in call.parents)
+    ]
+    for callee in callees:
+        callee.certain = True
+    return bool(callees)
 
 
 def _recognise_losses(backward: Backward) -> bool:

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Optimizer, Step, Trace, Weights, Zero
 from .graphs import apply_guesses
+from .names import NameGuesser
 
-_FILLER = {"opt", "optim", "optimizer", "optimiser", "net", "model", "self", "network"}
 
-
-def guess_owners(trace: Trace) -> None:
+def guess_owners(trace: Trace, names: NameGuesser) -> None:
     """Fill in `weights` of every stepped optimizer that trains nothing that the run uses."""
-    stepped = list(
-        dict.fromkeys(e.optimizer for e in trace.events if isinstance(e, Step) and not e.by_hand)
-    )
+    stepped = {e.optimizer: e for e in trace.events if isinstance(e, Step) and not e.by_hand}
     if not stepped:
         return
     used = {weights for node in trace.nodes for weights in node.weights}
@@ -34,8 +29,9 @@ def guess_owners(trace: Trace) -> None:
         zeroed, *groups = options[optimizer]
         free = [[w for w in group if w not in claimed] for group in groups]
         best = next(filter(None, [zeroed, *free, *groups]), [])
-        if len(options) > 1 or claimed:
-            return [w for w in best if _named_alike(optimizer.name, w.name)] or best
+        if len(best) > 1 and (len(options) > 1 or claimed):
+            step = stepped[optimizer].place.span
+            return [w for w in best if names.pairs(optimizer.name, w.name, step)] or best
         return best
 
     while options:
@@ -91,10 +87,3 @@ def _evidence(trace: Trace, optimizer: Optimizer) -> list[list[Weights]]:
     if not all(weights.certain or weights.named_as_loss for weights in firsts):
         groups = groups[::2]
     return [[w for w in groups[0] if any(map(w.within, zeroed))], *groups]
-
-
-def _named_alike(optimizer: str, module: str) -> bool:
-    def words(name: str) -> set[str]:
-        return {w.lower() for w in re.findall(r"[A-Z]?[a-z]+|[A-Z]|\d+", name)} - _FILLER
-
-    return any(a.startswith(b) or b.startswith(a) for a in words(optimizer) for b in words(module))

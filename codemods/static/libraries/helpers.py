@@ -5,27 +5,27 @@ Taking them at their word can only hide a fault, and ignoring them would report 
 
 from __future__ import annotations
 
-import re
-
+from ..guess import names
 from ..machine import Machine
 from ..values import Instance, Keywords, Map, Opaque, Seq, Value, opaques_in, unknown
 from . import anatomy, collections, networks
-
-_RESETS = re.compile(r"(^|_)(reset|detach|clear|truncate)(_|$)")
-_FREEZES = re.compile(r"(^|_)freeze(_|$)|requires_grad|toggle_grad")
 
 
 def apply(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> None:
     if not args:
         return
-    if _RESETS.search(name):
+    if m.by_name(names.RESET, name):
         for owner in anatomy.modules_in(args[0]):
             _forget_graphs(m, owner)
-    elif _FREEZES.search(name) and _is_network(args[0]):
-        flags = [flag for flag in (*args[1:], *kwargs.values()) if isinstance(flag, bool)]
-        networks.freeze(m, args[0], "freeze" not in name and all(flags) and bool(flags))
-    elif name.startswith("unfreeze") and _is_network(args[0]):
+    elif not _is_network(args[0]):
+        return
+    elif m.by_name(names.FREEZE, name):
+        networks.freeze(m, args[0], False)
+    elif m.by_name(names.UNFREEZE, name):
         networks.freeze(m, args[0], True)
+    elif m.by_name(names.SET_REQUIRES_GRAD, name):
+        flags = [flag for flag in (*args[1:], *kwargs.values()) if isinstance(flag, bool)]
+        networks.freeze(m, args[0], bool(flags) and all(flags))
 
 
 def _is_network(value: Value) -> bool:

@@ -30,7 +30,7 @@ def backward(m: Machine, args: list[Value], kwargs: Keywords) -> None:
     event = _record(
         m,
         argument(args, kwargs, 0, "tensors"),
-        argument(args, kwargs, 2, "retain_graph", kwargs.get("retain_variables", kwargs.get("**"))),
+        argument(args, kwargs, 2, "retain_graph", kwargs.get("**")),
         create,
         kwargs.get("inputs"),
     )

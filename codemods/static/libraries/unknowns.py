@@ -113,11 +113,20 @@ def _member(m: Machine, owner: Opaque, name: str) -> Value:
         return Native(lambda args, kwargs: _entries(m, owner, name))
     elif name in ("weight", "bias") and cell.owner is not None and _is_module(cell.owner):
         return anatomy.parameters_of(anatomy.as_module(owner))[0]
+    elif name in ("state_dict", "load_state_dict") and cell.held:
+        m.writer.at_end.append(lambda: _recognise_if_called(m, owner))
     if cell.node is not None and name in distributions.METHODS:
         return distributions.attribute(m, owner, name)
     if cell.node is not None and cell.node.sure:
         return part(m, owner, "." + name, name)
     return owner.derive("." + name, lambda: _child(owner, name))
+
+
+def _recognise_if_called(m: Machine, owner: Opaque) -> None:
+    """Optimizers and schedulers have a state dict too, but only a module is called."""
+    weights = owner.cell.weights
+    if weights and not weights.certain:
+        weights.certain = any(weights in node.weights[:1] for node in m.writer.trace.nodes)
 
 
 def _is_module(cell: Value) -> bool:
@@ -230,8 +239,7 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
         return text.made_of(callee, *args) if is_rewording else _plain(callee)
     name = m.name_of(m.frame.site) or cell.name
     last = name.rpartition(".")[2]
-    if m.by_name(names.LOGGER, name):
-        tensors.show(m, operands)
+    if _logs(m, name, operands):
         return unknown()
     if not cell.held:
         helpers.apply(m, last, args, kwargs)
@@ -260,15 +268,28 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
     return Opaque(result.cell)
 
 
+def _logs(m: Machine, name: str, operands: list[Opaque]) -> bool:
+    """Takes the call for logging, if it is named so and nothing but a string comes of it."""
+    if m.frame.site is not m.frame.unused and not name.endswith(".format"):
+        return False
+    if m.by_name(names.LOGGING_METHOD, name):
+        tensors.show(m, operands)
+    elif m.by_name(names.LOGGER, name):
+        m.operation("cut", operands, "function")  # it may well need a tensor
+    else:
+        return False
+    return True
+
+
 def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -> Weights:
     cell = callee.cell
     own = anatomy.weights_of(cell)
     own.name = own.name if own.listed or (own.name and not cell.is_member) else name
     is_method = cell.is_member and not _is_module(cell.owner) and not name.startswith("self.")
     own.callable_object = cell.held and not is_method
-    network = names.NETWORK_METHOD if is_method else names.NETWORK
+    network = names.NETWORK_MEMBER if is_method else names.NETWORK
     if own.certain:
-        pass
+        pass  # by its use
     elif m.by_name(names.LOSS, name):
         own.is_loss = own.named_as_loss = True
     elif cell.held and m.by_name(network, name):

@@ -58,6 +58,7 @@ def _nothing(m: Machine, statement: ast.stmt) -> None:
 
 
 def _expression(m: Machine, statement: ast.Expr) -> None:
+    m.frame.unused = statement.value
     m.evaluate(statement.value)
 
 

@@ -11,16 +11,13 @@ from dataclasses import dataclass, field
 
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Trace
-from ...core.driver import Driver
 from ...core.faults import Fault, Span
-from ...detect.diagnose import diagnose
 from ...files.project import Project
-from ..interpreter import Interpreter
 from ..syntax import BACKWARD_NAMES, FunctionNode, called_names
 from .callgraph import CallGraph
 from .drivers import DriverFinder
-from .paths import Path, next_path
-from .scenario import with_scenario
+from .paths import next_path
+from .runs import Start, faults_of
 from .triage import is_script, is_test_file
 from .unreached import awaits_a_backward
 
@@ -73,9 +70,9 @@ def _unhindered() -> Iterator[None]:
 def _explore_all(project: Project, entry: str, analysis: Analysis) -> None:
     source = project.source(entry)
     graph = CallGraph(source)
-    trainers = graph.trainers
-    if source.is_notebook or is_script(entry, source.text) or _trains(source.tree, trainers):
-        _explore(project, entry, trainers, None, None, analysis)
+    start = Start(project, entry, graph.trainers)
+    if source.is_notebook or is_script(entry, source.text) or _trains(source.tree, graph.trainers):
+        _explore(start, None, analysis)
 
     def was_called(function: FunctionNode) -> bool:
         return any(
@@ -83,7 +80,7 @@ def _explore_all(project: Project, entry: str, analysis: Analysis) -> None:
         )
 
     for driver, subject in DriverFinder(graph, was_called, is_test_file(source.text)):
-        _explore(project, entry, trainers, driver, (entry, subject.lineno, subject.name), analysis)
+        _explore(start._replace(driver=driver), (entry, subject.lineno, subject.name), analysis)
 
 
 def _trains(module: ast.Module, trainers: frozenset[str]) -> bool:
@@ -94,39 +91,22 @@ def _trains(module: ast.Module, trainers: frozenset[str]) -> bool:
     return not called_names(loose).isdisjoint(trainers | BACKWARD_NAMES)
 
 
-def _explore(
-    project: Project,
-    entry: str,
-    trainers: frozenset[str],
-    driver: Driver | None,
-    subject: Function | None,
-    analysis: Analysis,
-) -> None:
-    def run(forced: dict[Span, bool], takes_snapshots: bool = False) -> Interpreter:
-        m = Interpreter(project, entry, Path(forced, trainers), takes_snapshots)
-        m.run(driver)
-        analysis.statements += m.budget.used
-        return m
-
-    runs = [run({})]
+def _explore(start: Start, subject: Function | None, analysis: Analysis) -> None:
+    runs = [start.run({})]
     tried: set[tuple[Span, bool]] = set()
     while forced := next_path([m.path for m in runs], tried):
-        if len(runs) == MOST_PATHS or analysis.statements > _FILE_BUDGET:
+        used = analysis.statements + sum(m.budget.used for m in runs)
+        if len(runs) == MOST_PATHS or used > _FILE_BUDGET:
             analysis.bounds_hit.add("it has more branches than were followed")
             break
-        runs.append(run(forced))
-    found = diagnose([m.writer.trace for m in runs])
-    if any(fault.route == "carried" for fault, _ in found):
-        runs = [run(m.path.forced, takes_snapshots=True) for m in runs]
-        found = diagnose([m.writer.trace for m in runs])
-    for fault, index in found:
-        if not awaits_a_backward(fault, runs, trainers):
-            analysis.faults.append((with_scenario(fault, runs[index], driver), subject))
-    if all(fault.never_sent for fault, _ in found):
+        runs.append(start.run(forced))
+    faults = faults_of(start, runs)
+    awaited = [fault for fault in faults if awaits_a_backward(fault, runs, start.trainers)]
+    analysis.faults += [(fault, subject) for fault in faults if fault not in awaited]
+    if all(fault.never_sent for fault in faults):
         name = subject[2] if subject else ""
-        analysis.stops[name] = analysis.stops.get(name, 0) + sum(
-            _stops(m.writer.trace) for m in runs
-        )
+        stops = sum(_stops(m.writer.trace) for m in runs)
+        analysis.stops[name] = analysis.stops.get(name, 0) + stops
     for m in runs:
         analysis.called.setdefault(subject, set()).update(m.seen.called)
         sent = (event.place.span for event in m.writer.trace.events if isinstance(event, Backward))
@@ -135,6 +115,7 @@ def _explore(
         analysis.without_grad |= m.seen.without_grad
         analysis.mistakes |= m.seen.mistakes
         analysis.bounds_hit |= m.budget.bounds_hit
+        analysis.statements += m.budget.used
 
 
 def _traced(trace: Trace) -> Iterator[Span]:

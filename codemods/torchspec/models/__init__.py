@@ -53,7 +53,6 @@ CUSTOMARY = {
     "deque": "collections.deque",
     "defaultdict": "collections.defaultdict",
     "deepcopy": "copy.deepcopy",
-    "xrange": "builtins.range",
     **{
         name: name
         for name in "torch argparse collections copy itertools math os random time timeit".split()

@@ -1,0 +1,78 @@
+"""Running a program down given paths, and the faults that those runs show."""
+
+from __future__ import annotations
+
+from dataclasses import fields, is_dataclass
+from typing import NamedTuple
+
+from ...core.driver import Driver
+from ...core.faults import Fault, Place, Span, Staging
+from ...detect.diagnose import diagnose
+from ...files.project import Project
+from ..guess.assumptions import Assumptions
+from ..guess.names import NameGuesser
+from ..interpreter import Interpreter
+from .paths import Path
+
+
+class Start(NamedTuple):
+    """How the runs of one program begin."""
+
+    project: Project
+    entry: str
+    trainers: frozenset[str]
+    driver: Driver | None = None
+    takes_snapshots: bool = False
+    guesses_boldly: bool = True
+
+    def run(self, forced: dict[Span, bool]) -> Interpreter:
+        path, names = Path(forced, self.trainers), NameGuesser(self.guesses_boldly)
+        m = Interpreter(self.project, self.entry, path, names, self.takes_snapshots)
+        m.run(self.driver)
+        return m
+
+    def rerun(self, runs: list[Interpreter]) -> list[Interpreter]:
+        return [self.run(m.path.forced) for m in runs]
+
+
+def faults_of(start: Start, runs: list[Interpreter]) -> list[Fault]:
+    """Each with its assumptions, and with how to bring it about."""
+    found = diagnose([m.writer.trace for m in runs])
+    if any(fault.route == "carried" for fault, _ in found):
+        start = start._replace(takes_snapshots=True)
+        runs = start.rerun(runs)
+        found = diagnose([m.writer.trace for m in runs])
+    by_use = found
+    if any(runs[index].names.bold for _, index in found):
+        cautious = start._replace(guesses_boldly=False).rerun(runs)
+        by_use = diagnose([m.writer.trace for m in cautious])
+    others = {identity: fault for fault, _ in by_use for identity in fault.identities}
+    faults = []
+    for fault, index in found:
+        other = next((others[key] for key in fault.identities if key in others), None)
+        faults.append(_explained(fault, other, runs[index], start.driver))
+    return faults
+
+
+def _explained(fault: Fault, by_use: Fault | None, m: Interpreter, driver: Driver | None) -> Fault:
+    assumed = Assumptions(fault, m.writer.trace)
+    needs_names = by_use is not fault and _timeless(by_use) != _timeless(fault)
+    words = (*assumed.from_use(driver), *assumed.from_names(m.names, needs_names))
+    staging = Staging(
+        m.entry,
+        driver,
+        tuple(m.path.taken.items()),
+        assumed.module_calls(),
+        assumed.owners(),
+        by_use if needs_names else None,
+    )
+    return fault._replace(staging=staging, assumptions=tuple(dict.fromkeys(words)))
+
+
+def _timeless(value: object) -> object:
+    """A fault or a part of one, with each place as a mere span, to compare it across runs."""
+    if isinstance(value, Place):
+        return value.span
+    if is_dataclass(value):
+        return [_timeless(getattr(value, field.name)) for field in fields(value)]
+    return list(map(_timeless, value)) if isinstance(value, tuple) else value
