@@ -44,6 +44,7 @@ class Repair:
     effect: Effect
     edits: tuple[Edit, ...]
     evidence: Evidence = field(default_factory=Evidence)
+    makes_numbers: bool = False  # it turns a tensor into a Python number, as `.item()` does
 
 
 class Note(NamedTuple):
@@ -64,6 +65,7 @@ class Finding:
     advice: str  # what to do by hand, shown where there is no repair to write
     repair: Repair | None = None
     accepted: bool = False  # the repair is part of `Report.edits`
+    why_no_patch: str = ""  # a sentence, where `repair` is None
 
 
 class Notice(NamedTuple):

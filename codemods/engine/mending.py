@@ -184,7 +184,9 @@ class Mending:
         assert self._verifier and case.repair
         everything = Version.of(self._project, merged([taken, edits_of(standing)]))
         effect = case.repair.effect
-        trial = Trial(case.fault, effect, self._project, everything.after, tuple(everything.edits))
+        numbers = any(other.repair.makes_numbers for other in standing if other.repair)
+        edits = tuple(everything.edits)
+        trial = Trial(case.fault, effect, self._project, everything.after, edits, numbers)
         evidence = self._verifier.verify(trial)
         rest = [edit for edit in everything.edits if edit not in case.repair.edits]
         if evidence.verdict == "verified" or not rest:
@@ -198,4 +200,6 @@ class Mending:
         after = without.after.patched(edits)
         if any(after.source(e.path).text != everything.after.source(e.path).text for e in edits):
             return evidence
-        return self._verifier.verify(Trial(fault, effect, without.after, everything.after, edits))
+        numbers = case.repair.makes_numbers
+        trial = Trial(fault, effect, without.after, everything.after, edits, numbers)
+        return self._verifier.verify(trial)

@@ -138,4 +138,5 @@ def joined(project: Project, first: Repair, second: Repair) -> Repair:
         f"{first.description} {second.description}",
         max(first.effect, second.effect, key=_BY_WEIGHT.index),
         composed(project, first.edits, second.edits),
+        makes_numbers=first.makes_numbers or second.makes_numbers,
     )

@@ -44,7 +44,7 @@ def _repair(project: Project, fault: Fault, cuts: tuple[Cut, ...], as_float: boo
     action = f"Take `.item()` of {values}" if as_float else f"Detach {values}"
     if any(cut.may_be_number for cut in cuts):
         action = f"Take `float()` of {values}, which is not always a tensor"
-    return Repair(f"{action}: {_reason(fault)}.", "cut", tuple(edits))
+    return Repair(f"{action}: {_reason(fault)}.", "cut", tuple(edits), makes_numbers=as_float)
 
 
 def _change(cut: Cut, as_float: bool) -> Change:

@@ -153,7 +153,7 @@ def _split(total: Total, method: str) -> Repair:
     description = (
         f"Send only this step's loss backward, and keep `{total.name}` as the total for the log."
     )
-    return Repair(description, "split", tuple(edits))
+    return Repair(description, "split", tuple(edits), makes_numbers=method == "item")
 
 
 def _reset(total: Total) -> Repair:

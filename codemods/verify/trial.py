@@ -15,6 +15,7 @@ class Trial(NamedTuple):
     before: Project
     after: Project
     edits: tuple[Edit, ...]  # turn `before` into `after`
+    makes_numbers: bool = False  # they turn a tensor into a Python number
 
 
 class Verifier(Protocol):
