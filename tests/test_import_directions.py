@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -19,13 +20,30 @@ MAY_IMPORT = {
     "static": {"autograd", "detect", "files"},
     "live": {"autograd", "detect", "runtime"},
     "rewrites": {"files"},
-    "rules": {"files"},
-    "repairs": {"rewrites", "rules", "files"},
+    "rules": {"files", "repairs"},
+    "repairs": {"rewrites", "files"},
     "isolation": {"runtime"},
     "verify": {"isolation", "autograd", "detect", "files", "live", "runtime"},
     "report": {"files"},
-    "engine": {"files", "repairs", "rules", "static", "verify"},
+    "engine": {"files", "repairs", "rewrites", "rules", "static", "verify"},
 }
+# These load torch's modules, or the user's, by name.
+LOADING = ("gradmend.runtime", "gradmend.torchspec")
+
+
+def imports_in(code, package):
+    """Each absolute name that the code imports, by a statement or by a call."""
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.Import(aliases):
+                yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(module, aliases, level):
+                module = resolve_name("." * level + (module or ""), package)
+                yield from (f"{module}.{alias.name}" for alias in aliases)
+            case ast.Call(ast.Name(loader) | ast.Attribute(attr=loader), [name, *_]):
+                if loader in ("import_module", "__import__") and not package.startswith(LOADING):
+                    is_plain = isinstance(name, ast.Constant)
+                    yield resolve_name(name.value, package) if is_plain else "gradmend.<computed>"
 
 
 def imports_of(part):
@@ -33,12 +51,7 @@ def imports_of(part):
     found = {}
     for path in (PACKAGE / part).rglob("*.py"):
         package = ".".join(["gradmend", *path.parent.relative_to(PACKAGE).parts])
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                found |= {alias.name: path for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                module = resolve_name("." * node.level + (node.module or ""), package)
-                found |= {f"{module}.{alias.name}": path for alias in node.names}
+        found |= dict.fromkeys(imports_in(path.read_bytes(), package), path)
     assert (PACKAGE / part).is_dir(), f"there is no {part}/"
     return found
 
@@ -48,6 +61,22 @@ def test_a_part_imports_only_those_below_it(part):
     allowed = {part, "core", "torchspec", "__version__", *MAY_IMPORT[part]}
     own = {name: path for name, path in imports_of(part).items() if name.startswith("gradmend.")}
     assert {name: path for name, path in own.items() if name.split(".")[1] not in allowed} == {}
+
+
+def test_the_allowed_directions_have_no_cycle():
+    assert set(TopologicalSorter(MAY_IMPORT).static_order()) >= set(MAY_IMPORT)
+
+
+@pytest.mark.parametrize(
+    ("code", "seen"),
+    [
+        ("def late():\n    from ..engine import vetting", "gradmend.engine.vetting"),
+        ("import_module('..engine.vetting', __package__)", "gradmend.engine.vetting"),
+        ("importlib.import_module(f'..engine.{name}', __package__)", "gradmend.<computed>"),
+    ],
+)
+def test_a_hidden_import_is_seen(code, seen):
+    assert list(imports_in(code, "gradmend.rules")) == [seen]
 
 
 def test_the_runtime_needs_only_the_standard_library_and_torch():

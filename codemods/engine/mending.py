@@ -8,12 +8,11 @@ from dataclasses import dataclass, field, replace
 from ..core.faults import Fault
 from ..core.findings import Edit, Evidence, Finding, Repair
 from ..files.project import Project
-from ..rules import rule_for
 from ..verify.trial import Trial, Verifier
 from .observing import Version
 from .options import Options
 from .patches import collide, merged
-from .vetting import Vetter, joined
+from .vetting import Obstacles, Outcome, Vetter, candidates, joined
 
 _MOST_REFUTATIONS = 4
 _WORTH_TRYING_TOGETHER = 4
@@ -29,6 +28,7 @@ class Case:
     evidence: Evidence = field(default_factory=Evidence)
     accepted: bool = False
     refutations: int = 0
+    obstacles: Obstacles = field(default_factory=Obstacles)
 
     @property
     def fault(self) -> Fault:
@@ -36,7 +36,8 @@ class Case:
 
     def concluded(self) -> Finding:
         repair = self.repair and replace(self.repair, evidence=self.evidence)
-        return replace(self.finding, repair=repair, accepted=self.accepted)
+        why = "" if repair else self.obstacles.sentence()
+        return replace(self.finding, repair=repair, accepted=self.accepted, why_no_patch=why)
 
 
 def edits_of(cases: list[Case]) -> list[Edit]:
@@ -56,7 +57,9 @@ class Mending:
 
     def choose(self, findings: list[Finding], taken: list[Edit]) -> list[Case]:
         """`taken` are the edits of other programs, which these must not run into."""
-        cases = [Case(f, self._vetter.survivors(self._project, f.fault)) for f in findings]
+        cases = [Case(finding, iter(())) for finding in findings]
+        for case in cases:
+            case.candidates = self._vetter.survivors(self._project, case.fault, case.obstacles)
         if len(cases) >= _WORTH_TRYING_TOGETHER:
             self._choose_together(cases, taken)
         for case in cases:
@@ -69,7 +72,7 @@ class Mending:
         firsts: dict[Case, Repair] = {}
         edits = list(taken)
         for case in cases:
-            first = next(rule_for(case.fault).candidates(self._project, case.fault), None)
+            first = next(candidates(self._project, case.fault, Obstacles()), None)
             if first and not case.fault.retains and not collide(first.edits, edits):
                 firsts[case] = first
                 edits += first.edits
@@ -77,7 +80,7 @@ class Mending:
             faults = [case.fault for case in firsts]
             edits = merged(repair.edits for repair in firsts.values())
             outcome = self._vetter.outcome(self._project, faults, edits) if faults else None
-            if outcome is None:
+            if not isinstance(outcome, Outcome):
                 return
             if not outcome.uncovered:
                 for case, repair in firsts.items():
@@ -93,9 +96,10 @@ class Mending:
     def _choose_for(self, case: Case, cases: list[Case], taken: list[Edit]) -> bool:
         others = [other for other in cases if other.accepted and other is not case]
         for repair in case.candidates:
-            if repair == case.repair or collide(repair.edits, taken):
+            if repair == case.repair:
                 continue
-            if others and not self._fits(case, repair, others):
+            if collide(repair.edits, taken) or (others and not self._fits(case, repair, others)):
+                case.obstacles.strike_out(repair, "conflicts with the patch for another finding")
                 continue
             if not others:
                 case.repair = repair
@@ -115,10 +119,7 @@ class Mending:
         if rival is not None:
             return self._builds_on(case, rival, others)
         faults = [other.fault for other in (case, *others)]
-        outcome = self._vetter.outcome(
-            self._project, faults, merged([edits_of(others), repair.edits])
-        )
-        if outcome is None or outcome.uncovered:
+        if not self._vetter.ends(self._project, faults, merged([edits_of(others), repair.edits])):
             return False
         case.repair = repair
         return True
@@ -126,12 +127,8 @@ class Mending:
     def _rides_along(self, case: Case, others: list[Case]) -> bool:
         """One repair may end two faults."""
         for other in others:
-            if other.repair is None:
-                continue
-            outcome = self._vetter.outcome(
-                self._project, [case.fault, other.fault], other.repair.edits
-            )
-            if outcome is not None and not outcome.uncovered:
+            faults = [case.fault, other.fault]
+            if other.repair and self._vetter.ends(self._project, faults, other.repair.edits):
                 case.repair, case.accepted = other.repair, True
                 return True
         return False
@@ -142,7 +139,7 @@ class Mending:
         assert first
         version = Version.of(self._project, first.edits)
         fault = self._again(case.fault, version)
-        sequel = fault and next(self._vetter.survivors(version.after, fault), None)
+        sequel = fault and next(self._vetter.survivors(version.after, fault, Obstacles()), None)
         if not sequel:
             return False
         both = joined(self._project, first, sequel)

@@ -76,7 +76,7 @@ def survey(project: Project, files: list[str], options: Options) -> Survey:
             result.analyses[path] = outcome
             if outcome.faults:
                 # libcst takes long to load. Now, the workers go on meanwhile.
-                import_module("..rewrites.transformers", __package__)
+                import_module("libcst")
     result.faults = distinct(result.analyses)
     return result
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from ..core.faults import Fault
 from ..core.findings import Edit, Effect, Repair
 from ..files.project import Project
 from ..files.source import SourceError
+from ..repairs.proposals import Attempts, attempt
+from ..repairs.retain import without_flag
+from ..rewrites.parsed_file import CannotRewrite
 from ..rules import rule_for
 from .observing import Observer, Version
 from .patches import collide, composed
 
 _MOST_CANDIDATES = 12
 _MOST_UNCOVERED = 3  # faults in a row that one repair may uncover and go on to repair
+_NO_CANDIDATE = "no expression here can be detached or computed again without changing the training"
 # A repair made of several is verified as the one that changes the computation most.
 _BY_WEIGHT: tuple[Effect, ...] = ("cut", "retain", "split", "reset", "recompute", "reconnect")
 
@@ -27,27 +31,70 @@ class Outcome(NamedTuple):
     uncovered: list[Fault]  # those that are new, or now stand where the repaired one did
 
 
+class Obstacles:
+    """Why a fault has no patch, as far as its candidates have been tried."""
+
+    def __init__(self) -> None:
+        self.struck_out: list[str] = []  # about patches that were written
+        self.unwritten: list[str] = []
+
+    def strike_out(self, repair: Repair, reason: str) -> None:
+        action = repair.description.partition(": ")[0].removesuffix(".")
+        self.struck_out.append(f"the patch tried ({action[0].lower()}{action[1:]}) {reason}")
+
+    def sentence(self) -> str:
+        reason = (*self.struck_out, *self.unwritten, _NO_CANDIDATE)[0]
+        return f"{reason[0].upper()}{reason[1:]}."
+
+
+def candidates(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
+    """What the fault's rule proposes, best first."""
+    for propose in rule_for(fault).repairs:
+        yield from _written(propose(project, fault), obstacles)
+
+
+def _written(attempts: Attempts, obstacles: Obstacles) -> Iterator[Repair]:
+    from ..rewrites.applying import edits_for  # a clean file should not wait for libcst
+
+    for proposal in attempts:
+        try:
+            if isinstance(proposal, CannotRewrite):
+                raise proposal
+            description, effect, changes, makes_numbers = proposal
+            if edits := edits_for(changes):
+                yield Repair(description, effect, edits, makes_numbers=makes_numbers)
+        except CannotRewrite as obstacle:
+            obstacles.unwritten.append(str(obstacle))
+
+
 class Vetter:
     def __init__(self, observer: Observer) -> None:
         self.observer = observer
 
-    def survivors(self, project: Project, fault: Fault, depth: int = 0) -> Iterator[Repair]:
+    def ends(self, project: Project, faults: Sequence[Fault], edits: Sequence[Edit]) -> bool:
+        """Whether the edits end all these faults, and bring no other."""
+        outcome = self.outcome(project, faults, edits)
+        return isinstance(outcome, Outcome) and not outcome.uncovered
+
+    def survivors(
+        self, project: Project, fault: Fault, obstacles: Obstacles, depth: int = 0
+    ) -> Iterator[Repair]:
         """Repairs after which the fault is gone and none is new, best first."""
         seen: set[tuple[Edit, ...]] = set()
-        for repair in itertools.islice(
-            rule_for(fault).candidates(project, fault), _MOST_CANDIDATES
-        ):
+        for repair in islice(candidates(project, fault, obstacles), _MOST_CANDIDATES):
             if repair.edits in seen:
                 continue
             seen.add(repair.edits)
             completed = self._completed(project, fault, repair, depth)
-            if completed is not None:
+            if isinstance(completed, str):
+                obstacles.strike_out(repair, completed)
+            else:
                 yield completed if depth else self._tidied(project, fault, completed)
 
     def outcome(
         self, project: Project, faults: Sequence[Fault], edits: Sequence[Edit]
-    ) -> Outcome | None:
-        """What edits meant to repair `faults` lead to; None where they break the program."""
+    ) -> Outcome | str:
+        """What edits meant to repair `faults` lead to, or how they break the program."""
         version = Version.of(project, edits)
         edited = frozenset(edit.path for edit in edits)
         try:
@@ -55,10 +102,12 @@ class Vetter:
                 _ = version.after.source(path).tree  # it must parse
             before = self.observer.observe(project, faults[0], edited)
             after = self.observer.observe(version.after, faults[0], edited)
-        except SourceError:
-            return None
-        if after.mistakes > before.mistakes or after.cuts_more_than(before):
-            return None
+        except SourceError as error:
+            return f"cannot be written: {error.problem.message}"
+        if after.mistakes > before.mistakes:
+            return "would make other code raise that uses the same value"
+        if after.cuts_more_than(before):
+            return "would take the gradient from another backward that needs it"
         unmoved = Version.of(project, ())
         others = [o for o in before.faults if not any(unmoved.at_same_place(f, o) for f in faults)]
         remaining = [
@@ -71,32 +120,33 @@ class Vetter:
 
     def _completed(
         self, project: Project, fault: Fault, repair: Repair, depth: int
-    ) -> Repair | None:
+    ) -> Repair | str:
+        """With the repairs of the faults that it uncovers; or why it does not hold up."""
         for _ in range(_MOST_UNCOVERED - depth + 1):
             outcome = self.outcome(project, [fault], repair.edits)
-            if outcome is None:
-                return None
+            if isinstance(outcome, str):
+                return outcome
             if not outcome.uncovered:
                 return repair
-            following = outcome.uncovered[0]
-            if depth >= _MOST_UNCOVERED - 1 or not _may_follow(
-                fault, repair, following, outcome.version
-            ):
-                return None
-            sequel = next(self.survivors(outcome.version.after, following, depth + 1), None)
+            version, following = outcome.version, outcome.uncovered[0]
+            if depth >= _MOST_UNCOVERED - 1 or not _may_follow(fault, repair, following, version):
+                break
+            sequel = next(self.survivors(version.after, following, Obstacles(), depth + 1), None)
             if sequel is None:
-                return None
+                break
             repair = joined(project, repair, sequel)
-        return None
+        if following.kind == "severed" and fault.kind != "severed":
+            return "would keep a loss from the parameters that it is meant to train"
+        if rule_for(following) is rule_for(fault):
+            return "does not end the fault"
+        return f"would lead to a `{rule_for(following).name}` fault"
 
     def _tidied(self, project: Project, fault: Fault, repair: Repair) -> Repair:
         """The repair, and the removal of each `retain_graph=True` that it makes needless."""
-        from ..repairs.retain import without_flag
-
         drops = [
             drop
             for span in fault.retains
-            for drop in without_flag(project, span)
+            for drop in _written(attempt(without_flag, project, span), Obstacles())
             if not collide(drop.edits, repair.edits)
         ]
         if not drops:
@@ -106,8 +156,8 @@ class Vetter:
         for drop in drops:
             outcome = self.outcome(project, [fault], (*edits, *drop.edits))
             if (
-                base
-                and outcome
+                isinstance(base, Outcome)
+                and isinstance(outcome, Outcome)
                 and not outcome.uncovered
                 and len(outcome.remaining) <= len(base.remaining)
             ):

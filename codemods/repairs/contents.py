@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..core.faults import Fault
-from ..core.findings import Repair
 from ..files.project import Project
-from ..rewrites.statements import insert_before
-from ..rules.rule import listed
-from .attempts import attempt, document_at
-from .holders import detaching
+from ..rewrites.changes import Insert
+from .detaching import detach_holder
+from .phrases import listed
+from .proposals import Attempts, Proposal, attempt, file_at
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     if fault.holders:
         yield from attempt(_repair, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Repair:
-    document = document_at(project, fault.used.span)
-    edit = insert_before(
-        document, document.statement(fault.used.span), map(detaching, fault.holders)
-    )
-    names = listed(tuple(holder.expression for holder in fault.holders), "")
-    return Repair(
-        f"Detach {names} before it is stored: no backward needs this graph.", "cut", (edit,)
-    )
+def _repair(project: Project, fault: Fault) -> Proposal:
+    file = file_at(project, fault.used.span)
+    lines = [detach_holder(holder) for holder in fault.holders]
+    names = listed(holder.expression for holder in fault.holders)
+    description = f"Detach {names} before it is stored: no backward needs this graph."
+    return Proposal(description, "cut", [Insert(file, file.statement(fault.used.span), lines)])

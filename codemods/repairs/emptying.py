@@ -1,28 +1,27 @@
-"""Starting afresh where that is plainly what the code means: lists of terms, a misspelt reset."""
+"""Starting afresh where that is plainly what the code means: lists of terms, a stray reset."""
 
 from __future__ import annotations
 
 import ast
 
 from ..core.faults import Fault, Span
-from ..core.findings import Edit, Repair
 from ..files.project import Project
+from ..rewrites.changes import Insert, Substitute, Template
 from ..rewrites.dataflow import binds, mutates, overlap, path_of, reads, writes
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.statements import insert_after
-from ..rules.rule import listed
-from .attempts import document_at
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .phrases import listed
+from .proposals import Proposal, file_at, loop_of
 
 
-def lists_of_terms(project: Project, fault: Fault) -> Repair:
+def lists_of_terms(project: Project, fault: Fault) -> Proposal:
     """With the list that holds graphs go those that are filled and read beside it."""
     if fault.backward is None or fault.step is None or fault.loop is None:
-        raise CannotRewrite
-    document = document_at(project, fault.backward.span)
-    ends = [document.statement(place.span) for place in (fault.backward, fault.step)]
-    sending, stepping = document.siblings(ends)
-    block = document.block(sending)
-    filled = _filled_between_steps(document, fault.loop, block)
+        raise CannotRewrite("no step is in sight after which to empty the list of old terms")
+    file = file_at(project, fault.backward.span)
+    ends = [file.statement(place.span) for place in (fault.backward, fault.step)]
+    sending, stepping = file.siblings(ends)
+    block = file.block(sending)
+    filled = _filled_between_steps(file, fault.loop, block)
     filled |= {_last_name(holder.expression) for holder in fault.holders}
     lists = sorted(
         path
@@ -31,26 +30,28 @@ def lists_of_terms(project: Project, fault: Fault) -> Repair:
     )
     later = block[block.index(stepping) + 1 :]
     readers = [s for s in later if overlap(reads(s) | mutates(s), lists)]
-    if not lists or _outlives(document, block, lists):
-        raise CannotRewrite
-    edit = insert_after(document, [stepping, *readers][-1], [f"{path}.clear()" for path in lists])
-    names = listed(tuple(lists), "")
-    return Repair(f"Empty {names} after the step: earlier terms have been used.", "reset", (edit,))
+    if not lists:
+        raise CannotRewrite("the list that keeps the old terms has no name where the step is taken")
+    if _outlives(file, block, lists):
+        raise CannotRewrite(f"code after the loop reads {listed(lists)}, so it cannot be emptied")
+    lines = [Template("TERMS.clear()", TERMS=path) for path in lists]
+    description = f"Empty {listed(lists)} after the step: earlier terms have been used."
+    return Proposal(description, "reset", [Insert(file, [stepping, *readers][-1], lines, True)])
 
 
 def _last_name(path: str) -> str:
     return path.rpartition(".")[2]
 
 
-def _filled_between_steps(document: Document, loop: Span, block: list[ast.stmt]) -> set[str]:
+def _filled_between_steps(file: ParsedFile, loop: Span, block: list[ast.stmt]) -> set[str]:
     """Not the data, which is listed earlier, nor a history that gets one item for each step."""
     found = set()
-    for node in ast.walk(document.tree):
+    for node in ast.walk(file.tree):
         if isinstance(node, ast.Attribute) and node.attr == "append":
-            statement = document.statement(document.span(node))
-            function = getattr(document.function(node), "name", "__init__")
+            statement = file.statement(node)
+            function = getattr(file.function(node), "name", "__init__")
             is_by_helper = isinstance(node.value, ast.Attribute) and function != "__init__"
-            if statement not in block and (is_by_helper or loop.contains(document.span(node))):
+            if statement not in block and (is_by_helper or loop.contains(file.span(node))):
                 found.add(_last_name(path_of(node.value)))
     return found
 
@@ -64,28 +65,41 @@ def _taken_by(statements: list[ast.stmt]) -> set[str]:
     return taken
 
 
-def _outlives(document: Document, block: list[ast.stmt], lists: list[str]) -> bool:
+def _outlives(file: ParsedFile, block: list[ast.stmt], lists: list[str]) -> bool:
     """Code below the loop reads one of them, as a record of the whole run."""
-    scope = document.function(block[0])
+    scope = file.function(block[0])
     below = (s for s in scope.body if s.lineno > block[-1].lineno)
     return any(overlap(reads(statement), lists) for statement in below)
 
 
-def misspelt_reset(project: Project, fault: Fault) -> Repair:
-    """The loop sets an attribute that nothing reads, on the object that holds the state."""
-    if fault.loop is None or len(fault.holders) != 1:
-        raise CannotRewrite
-    document, state = document_at(project, fault.loop), fault.holders[0].expression
+def misdirected_reset(project: Project, fault: Fault) -> Proposal | None:
+    """The loop gives the state's starting value to another attribute, which nothing reads."""
+    if len(fault.holders) != 1:
+        return None
+    (file, loop), state = loop_of(project, fault), fault.holders[0].expression
     owner, _, name = state.rpartition(".")
-    attributes = [node for node in ast.walk(document.tree) if isinstance(node, ast.Attribute)]
-    read = {node.attr for node in attributes if isinstance(node.ctx, ast.Load)}
-    for statement in getattr(document.node(fault.loop), "body", ()):
+    files = {file, file_at(project, fault.built.span)}
+    nodes = [node for each in files for node in ast.walk(each.tree)]
+    read = {n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load)}
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    starts = [_form(a.value) for a in assignments if getattr(a.targets[0], "attr", "") == name]
+    for statement in loop.body:
         match statement:
-            case ast.Assign(targets=[ast.Attribute(value=holder, attr=wrong) as target]):
-                is_alike = wrong in name or name in wrong
-                if path_of(holder) == owner and is_alike and wrong not in read | {name}:
-                    end = document.extent(target)[1]
-                    edit = Edit(document.path, end - len(wrong), end, name)
+            case ast.Assign([ast.Attribute(holder, wrong) as target], value):
+                is_unread = path_of(holder) == owner and wrong not in read | {name}
+                if is_unread and _form(value) in starts:
                     description = f"Reset `{state}`: the loop sets `{wrong}`, which nothing reads."
-                    return Repair(description, "reset", (edit,))
-    raise CannotRewrite
+                    return Proposal(description, "reset", [Substitute(file, target, state)])
+    return None
+
+
+def _form(value: ast.expr) -> object:
+    """What makes the value, whatever its sizes and its device."""
+    match value:
+        case ast.Tuple(parts) | ast.List(parts):
+            return list(map(_form, parts))
+        case ast.Call(ast.Attribute(moved, "to" | "cuda")):
+            return _form(moved)
+        case ast.Call(function):
+            return _last_name(path_of(function))
+    return ast.dump(value)

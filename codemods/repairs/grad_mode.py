@@ -3,84 +3,63 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterator
 
 from ..core.faults import Fault
-from ..core.findings import Edit, Repair
 from ..files.project import Project
+from ..rewrites.changes import Change, Enclose, Insert, Lift, Move, Template
 from ..rewrites.dataflow import path_of, reads, variable_of
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.statements import (
-    delete,
-    indentation_step,
-    insert_before,
-    is_alone,
-    trailing_comment,
-    unindented,
-    unwrap,
-)
-from ..rules.rule import listed
-from .attempts import attempt, document_at
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .phrases import listed
+from .proposals import Attempts, Proposal, attempt, file_at, loop_of
 from .reconnect import without_revivals
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     if fault.severances and all(severance.how == "no_grad" for severance in fault.severances):
         yield from attempt(_with_autograd, project, fault)
     elif fault.never_sent and fault.step is None:
         yield from attempt(_whole_loop, project, fault)
 
 
-def _whole_loop(project: Project, fault: Fault) -> Repair:
-    assert fault.loop
-    document = document_at(project, fault.loop)
-    loop = document.node(fault.loop)
-    if not isinstance(loop, ast.For | ast.While):
-        raise CannotRewrite
-    # A generator would switch autograd off for its consumer too.
+def _whole_loop(project: Project, fault: Fault) -> Proposal:
+    file, loop = loop_of(project, fault)
     if any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) for node in ast.walk(loop)):
-        raise CannotRewrite
-    return without_autograd(document, loop)
+        raise CannotRewrite("`no_grad` around a loop that yields would reach its caller too")
+    return without_autograd(file, loop)
 
 
-def without_autograd(document: Document, statement: ast.stmt) -> Repair:
-    imports = (node for node in document.tree.body if isinstance(node, ast.Import))
+def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
+    imports = (node for node in file.tree.body if isinstance(node, ast.Import))
     aliases = (alias for node in imports for alias in node.names)
     torch = next((a.asname or "torch" for a in aliases if a.name == "torch"), None)
-    if torch is None and any(variable_of(path) == "torch" for path in reads(document.tree)):
+    if torch is None and any(variable_of(path) == "torch" for path in reads(file.tree)):
         torch = "torch"  # by `import *`, or left out of a fragment
-    if torch is None or not is_alone(document, statement):
-        raise CannotRewrite
-    start, end = document.extent(statement)
-    deeper = "\n" + document.indentation(statement) + indentation_step(document, statement)
-    code = unindented(document, statement, document.code(statement))
-    body = re.sub(r"\n(?!\n)", lambda _: deeper, code)
-    edit = Edit(document.path, start, end, f"with {torch}.no_grad():{deeper}{body}")
+    if torch is None:
+        raise CannotRewrite("the patch needs `torch.no_grad()`, and the file has no `import torch`")
+    change = Enclose(file, statement, Template("TORCH.no_grad()", TORCH=torch))
     what = "loop" if isinstance(statement, ast.For | ast.While) else "pass"
-    return Repair(f"Run the {what} under `no_grad`: no backward needs its graph.", "cut", (edit,))
+    return Proposal(
+        f"Run the {what} under `no_grad`: no backward needs its graph.", "cut", [change]
+    )
 
 
-def _with_autograd(project: Project, fault: Fault) -> Repair:
-    document = document_at(project, fault.used.span)
-    block = document.parent(document.statement(fault.used.span))
-    if not isinstance(block, ast.With) or len(block.items) != 1:
-        raise CannotRewrite
-    if not path_of(getattr(block.items[0].context_expr, "func", block)).endswith("no_grad"):
-        raise CannotRewrite
+def _with_autograd(project: Project, fault: Fault) -> Proposal:
+    file = file_at(project, fault.used.span)
+    block = file.parent(file.statement(fault.used.span))
+    match block:
+        case ast.With(items=[ast.withitem(ast.Call(func))]) if path_of(func).endswith("no_grad"):
+            assert isinstance(block, ast.With)
+        case _:
+            raise CannotRewrite("other code may rely on autograd being off in the same place")
     spans = [severance.span for severance in fault.severances]
-    needed = [s for s in block.body if any(map(document.span(s).contains, spans))]
+    needed = [s for s in block.body if any(map(file.span(s).contains, spans))]
     # Only an end of the block can leave it without changing the order of anything.
-    if needed == block.body[-len(needed) :]:
-        edits = [unwrap(document, block, needed)]
-    elif needed == block.body[: len(needed)]:
-        lines = [
-            unindented(document, s, document.code(s)) + trailing_comment(document, s)
-            for s in needed
-        ]
-        edits = [insert_before(document, block, lines), *(delete(document, s) for s in needed)]
+    if needed and needed == block.body[-len(needed) :]:
+        change: Change = Lift(file, block, len(needed))
+    elif needed and needed == block.body[: len(needed)]:
+        change = Insert(file, block, [Move(file, statement) for statement in needed])
     else:
-        raise CannotRewrite
+        raise CannotRewrite("taking the pass out of its `no_grad` block would reorder the code")
     learners = listed(fault.behind, "the weights")
     description = f"Take the pass out of `no_grad`, so that the gradient reaches {learners}."
-    return Repair(description, "reconnect", (*edits, *without_revivals(project, fault)))
+    return Proposal(description, "reconnect", [change, *without_revivals(project, fault)])

@@ -3,100 +3,89 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterator
 
-from ..core.faults import Fault
-from ..core.findings import Edit, Repair
+from ..core.faults import DRIVER, Fault
 from ..files.project import Project
-from ..rewrites import dataflow
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.expressions import rewrite, rewritten
-from ..rewrites.statements import delete, indentation_step, insert_after, unindented
-from ..rewrites.transformers import Change, replace_with
-from .attempts import attempt, document_at
+from ..rewrites.changes import Copy, Insert, Remove, Replace, Substitute, Template
+from ..rewrites.dataflow import binds, path_of, variable_of
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .noise import noise_in
+from .phrases import listed
+from .proposals import Attempts, Proposal, attempt, file_at
+
+_PROPERTY = "@property\ndef NAME(SELF):\n    return VALUE\n"
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     yield from attempt(_repair, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Repair:
-    document, assignment, initialiser = _assignment(project, fault)
+def _repair(project: Project, fault: Fault) -> Proposal | None:
+    if not (found := _assignment(project, fault)):
+        return None
+    file, assignment, initialiser = found
     target = assignment.targets[0]
     assert isinstance(target, ast.Attribute)
-    mentions = [
-        n for n in ast.walk(document.tree) if isinstance(n, ast.Attribute) and n.attr == target.attr
-    ]
-    reads = [node for node in mentions if node is not target]
-    if noise_in(assignment) or any(not isinstance(node.ctx, ast.Load) for node in reads):
-        raise CannotRewrite
-    changes, stores = _through_self(document, assignment, initialiser)
-    value = rewritten(document, assignment.value, changes)
-    value = unindented(document, assignment, value)
-    removal = delete(document, assignment, keep_comment=True)
-    if stores:
-        lines = f"\n{document.indentation(assignment)}".join(stores)
-        removal = Edit(document.path, *document.extent(assignment), lines)
-    name = document.code(target)
+    name = path_of(target)
+    uses = [node for node in _mentions(file, target.attr) if node is not target]
+    if noise_in(assignment):
+        raise CannotRewrite(f"`{name}` is drawn at random, and would differ each time it is read")
+    if any(not isinstance(node.ctx, ast.Load) for node in uses):
+        raise CannotRewrite(f"`{name}` is also assigned elsewhere, so it cannot become a property")
+    through_self, stores = _through_self(file, assignment, initialiser)
+    value = Copy(file, assignment.value, through_self)
+    removal = Replace(file, assignment, stores) if stores else Remove(file, assignment)
     description = f"Compute `{name}` whenever it is read, from the weights as they are then."
-    only_use = reads[0] if len(reads) == 1 and document.code(reads[0]) == name else None
-    if (
-        only_use
-        and "\n" not in value
-        and not _is_read_elsewhere(project, fault, document, target.attr)
-    ):
-        edits = rewrite(document, {only_use: replace_with(value)})
-        return Repair(description, "recompute", (removal, *edits))
-    step = indentation_step(document, assignment)
-    body = value.replace("\n", f"\n{step}")
-    getter = f"\n@property\ndef {target.attr}({document.code(target.value)}):\n{step}return {body}"
-    if assignment is initialiser.body[-1]:
-        # The deleted line's own line end would come between the two edits.
-        removal = (
-            removal._replace(start=removal.start - 1, end=removal.end - 1)
-            if not removal.text
-            else removal
-        )
-    return Repair(
-        description, "recompute", (removal, insert_after(document, initialiser, [getter]))
-    )
+    is_short = assignment.value.lineno == assignment.value.end_lineno
+    is_read_once = [ast.unparse(use) for use in uses] == [name]
+    if is_short and is_read_once and not _is_read_elsewhere(project, fault, file, target.attr):
+        return Proposal(description, "recompute", [removal, Substitute(file, uses[0], value)])
+    getter = Template(_PROPERTY, NAME=target.attr, SELF=variable_of(name), VALUE=value)
+    insertion = Insert(file, initialiser, [getter], after=True)
+    return Proposal(description, "recompute", [removal, insertion])
 
 
-def _assignment(project: Project, fault: Fault) -> tuple[Document, ast.Assign, ast.FunctionDef]:
+def _mentions(file: ParsedFile, attribute: str) -> list[ast.Attribute]:
+    return [n for n in ast.walk(file.tree) if isinstance(n, ast.Attribute) and n.attr == attribute]
+
+
+def _assignment(
+    project: Project, fault: Fault
+) -> tuple[ParsedFile, ast.Assign, ast.FunctionDef] | None:
     """The one `self.name = ...` of an `__init__` in which all that must be rebuilt was built."""
-    found: dict[ast.stmt, tuple[Document, ast.FunctionDef]] = {}
+    found: dict[ast.stmt, tuple[ParsedFile, ast.FunctionDef]] = {}
     for place in fault.rebuild:
         for span in (place.span, *(level.span for level in reversed(place.stack))):
-            document = document_at(project, span)
-            statement = document.statement(span)
-            function = document.function(statement)
+            file = file_at(project, span)
+            statement = file.statement(span)
+            function = file.function(statement)
             if isinstance(function, ast.FunctionDef) and function.name == "__init__":
-                found[statement] = (document, function)
+                found[statement] = (file, function)
                 break
         else:
-            raise CannotRewrite
+            return None
     match list(found.items()):
+        case []:
+            return None
         case [
             (
                 ast.Assign(targets=[ast.Attribute(value=ast.Name())]) as statement,
-                (document, function),
+                (file, function),
             )
         ]:
             if statement in function.body:
-                return document, statement, function
-    raise CannotRewrite
+                return file, statement, function
+    raise CannotRewrite("`__init__` builds the value in more than one plain `self.name = ...`")
 
 
 def _through_self(
-    document: Document, assignment: ast.Assign, initialiser: ast.FunctionDef
-) -> tuple[dict[ast.expr, Change], list[str]]:
+    file: ParsedFile, assignment: ast.Assign, initialiser: ast.FunctionDef
+) -> tuple[list[Substitute], list[Template]]:
     """How to read the initialiser's variables later, and the statements that must store them."""
     parameters = [arg.arg for arg in ast.walk(initialiser.args) if isinstance(arg, ast.arg)]
-    variables = {*parameters[1:], *dataflow.binds(initialiser)}
+    variables = {*parameters[1:], *binds(initialiser)}
     stored = {
-        statement.value.id: document.code(statement.targets[0])
+        statement.value.id: path_of(statement.targets[0])
         for statement in initialiser.body
         if isinstance(statement, ast.Assign)
         and isinstance(statement.value, ast.Name)
@@ -104,28 +93,17 @@ def _through_self(
     }
     names = [n for n in ast.walk(assignment.value) if isinstance(n, ast.Name) and n.id in variables]
     missing = sorted({name.id for name in names} - stored.keys())
-    attributes = {getattr(node, "attr", "") for node in ast.walk(document.tree)}
+    attributes = {getattr(node, "attr", "") for node in ast.walk(file.tree)}
     # Another local may have a graph of its own, and a module would join the parameters.
-    called = {
-        dataflow.variable_of(dataflow.path_of(n.func))
-        for n in ast.walk(assignment)
-        if isinstance(n, ast.Call)
-    }
-    if not set(missing) <= set(parameters) - attributes - called or (
-        missing and not document.starts_line(assignment)
-    ):
-        raise CannotRewrite
-    stored |= {name: f"{parameters[0]}.{name}" for name in missing}
-    changes: dict[ast.expr, Change] = {name: replace_with(stored[name.id]) for name in names}
-    return changes, [f"{stored[name]} = {name}" for name in missing]
+    called = {variable_of(path_of(n.func)) for n in ast.walk(assignment) if isinstance(n, ast.Call)}
+    if unkept := set(missing) - (set(parameters) - attributes - called):
+        raise CannotRewrite(f"the value needs {listed(sorted(unkept))}, which only `__init__` has")
+    stored |= {name: ast.unparse(ast.Attribute(ast.Name(parameters[0]), name)) for name in missing}
+    stores = [Template("KEPT = NAME", KEPT=stored[name], NAME=name) for name in missing]
+    return [Substitute(file, name, stored[name.id]) for name in names], stores
 
 
-def _is_read_elsewhere(project: Project, fault: Fault, document: Document, attribute: str) -> bool:
-    places = [fault.built, fault.used]
-    paths = {level.span.path for place in places for level in place.stack} | {fault.used.span.path}
-    texts = [
-        document_at(project, fault.used.span._replace(path=p)).text
-        for p in paths
-        if p != document.path and p[0] != "<"
-    ]
-    return any(re.search(rf"\.{attribute}\b", text) for text in texts)
+def _is_read_elsewhere(project: Project, fault: Fault, file: ParsedFile, attribute: str) -> bool:
+    spans = [fault.used.span, *(level.span for level in (*fault.built.stack, *fault.used.stack))]
+    others = {file_at(project, span) for span in spans if span.path not in (file.path, DRIVER)}
+    return any(_mentions(other, attribute) for other in others)

@@ -7,6 +7,7 @@ import re
 
 from ..rewrites import dataflow
 
+DRAWS_AGAIN = "a second forward pass would draw other random numbers than the first"
 _DRAWS = re.compile(
     r"(^|\.)(rand|randn|rand_like|randn_like|randint|randperm|normal_?|uniform_?|random|choices?"
     r"|randrange|gauss|permutation|shuffle"

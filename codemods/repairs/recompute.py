@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from ..core.faults import Fault, Place, shared_depth
-from ..core.findings import Edit, Repair
 from ..files.project import Project
-from ..rewrites import dataflow
-from ..rewrites.dataflow import overlap, reads, writes
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.expressions import rewrite, rewritten
-from ..rewrites.statements import delete, insert_before, trailing_comment, unindented
-from ..rewrites.transformers import Change, call_methods, replace_with
-from ..rules.rule import listed
-from .attempts import attempt, document_at, in_frame
-from .noise import noise_in
+from ..rewrites.changes import Change, Copy, ExpressionChange, Insert, Move, Substitute, Template
+from ..rewrites.dataflow import binds, overlap, reads, variable_of, writes
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .detaching import detach
+from .noise import DRAWS_AGAIN, noise_in
+from .phrases import listed
+from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 from .relocation import Relocation, units_of
 from .uncut import uncut
 
 BATCH_NORM = "A second pass also updates BatchNorm statistics."
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     anchors: tuple[str, ...] = ("reentry", "inner", "first read")
     if fault.route == "reused":
         anchors = ("first read", "reentry", "inner", "closure")
@@ -33,58 +29,53 @@ def propose(project: Project, fault: Fault) -> Iterator[Repair]:
         yield from attempt(_repair, project, fault, anchor, False)
 
 
-def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Repair:
+def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Proposal | None:
     places = [place for place in fault.rebuild if not (spares and place in fault.spared)]
     if not places or fault.backward is None:
-        raise CannotRewrite
+        return None
     depth = min(shared_depth(place.stack, fault.backward.stack) for place in places)
     if any(_is_in_earlier_turn(place, fault.backward) for place in places):
-        raise CannotRewrite
+        raise CannotRewrite("the value was computed in an earlier iteration, whose inputs are gone")
     if where == "closure":
         depth, where = _depth_of_factory(project, fault, places), "inner"
-    document = document_at(project, in_frame(places[0], depth))
-    originals = [document.statement(in_frame(place, depth)) for place in places]
-    anchor = _anchor(document, fault, depth, where, originals)
-    units = units_of(document, originals, anchor)
+        if not depth:
+            return None
+    file = file_at(project, in_frame(places[0], depth))
+    originals = [file.statement(in_frame(place, depth)) for place in places]
+    anchor = _anchor(file, fault, depth, where, originals)
+    if anchor is None:
+        return None
+    units = units_of(file, originals, anchor)
     # A statement that also makes the weights, or trains them, must not run twice.
     for event in filter(None, (fault.spent, fault.step, *fault.creations)):
-        if any(document.span(unit).contains(span) for unit in units for span in event.spans):
-            raise CannotRewrite
-    plan = Relocation(document, units, anchor)
-    changes = input_changes(document, fault, units)
-    edits: list[Edit] = []
-    in_original: dict[ast.expr, Change] = {}
-    if spares:
-        in_original = {document.expression(span): call_methods("detach") for span in fault.leaks}
-        if not all(any(document.encloses(u, n) for u in plan.copied) for n in in_original):
-            raise CannotRewrite
+        if any(file.span(unit).contains(span) for unit in units for span in event.spans):
+            raise CannotRewrite("the forward pass's statement also creates or trains parameters")
+    plan = Relocation(file, units, anchor)
+    in_new = input_changes(file, fault, units)
+    leaks = [file.expression(span) for span in fault.leaks if spares]
+    if not all(any(file.encloses(unit, leak) for unit in plan.copied) for leak in leaks):
+        return None
+    changes: list[Change] = [detach(file, leak) for leak in leaks]
     for unit in units:
-        if unit in plan.copied or plan.enters_loop:
-            edits += _draw_once(document, unit, changes, in_original if unit in plan.copied else {})
-    edits += rewrite(document, in_original)
-    lines = []
-    for unit in units:
-        code = unindented(document, unit, rewritten(document, unit, changes))
-        if unit not in plan.copied:
-            code += trailing_comment(document, unit)
-            edits.append(delete(document, unit))
-        lines.append((unit, code))
-    edits.append(insert_before(document, anchor, plan.in_their_contexts(lines)))
-    return Repair(_description(fault, plan, spares), "recompute", tuple(edits))
+        if (unit in plan.copied or plan.enters_loop) and (drawn := _draw_once(file, unit)):
+            naming, reading = drawn
+            in_new.append(reading)
+            changes += [naming, reading] if unit in plan.copied else [naming]
+    lines = [(Copy if unit in plan.copied else Move)(file, unit, in_new) for unit in units]
+    changes.append(Insert(file, anchor, plan.in_their_contexts(lines)))
+    return Proposal(_description(fault, plan, spares), "recompute", changes)
 
 
 def _depth_of_factory(project: Project, fault: Fault, places: list[Place]) -> int:
-    """Of the function that has returned, and left its result to a closure that it defined."""
+    """Of the function that has returned, and left its result to a closure of its own; else 0."""
     common = min(shared_depth(place.stack, places[0].stack) for place in places)
     for depth in range(common, 0, -1):
         span = in_frame(places[0], depth)
-        document = document_at(project, span)
-        function = document.function(document.statement(span))
-        if isinstance(function, ast.FunctionDef) and document.span(function).contains(
-            fault.used.span
-        ):
+        file = file_at(project, span)
+        function = file.function(file.statement(span))
+        if isinstance(function, ast.FunctionDef) and file.span(function).contains(fault.used.span):
             return depth
-    raise CannotRewrite
+    return 0
 
 
 def _is_in_earlier_turn(place: Place, backward: Place) -> bool:
@@ -95,8 +86,8 @@ def _is_in_earlier_turn(place: Place, backward: Place) -> bool:
 
 
 def _anchor(
-    document: Document, fault: Fault, depth: int, where: str, originals: list[ast.stmt]
-) -> ast.stmt:
+    file: ParsedFile, fault: Fault, depth: int, where: str, originals: list[ast.stmt]
+) -> ast.stmt | None:
     """The statement before which the pass is to run."""
     assert fault.backward
     users: list[Place] = [*fault.reentries, fault.backward]
@@ -106,22 +97,22 @@ def _anchor(
         while depth and fault.used.stack[depth - 1].is_loop:
             depth -= 1
         users = [place for place in users if shared_depth(place.stack, fault.used.stack) >= depth]
-    statements = [document.statement(in_frame(place, depth)) for place in users]
+    statements = [file.statement(in_frame(place, depth)) for place in users]
     if not statements:
-        raise CannotRewrite
-    home, function = document.function(originals[0]), document.function(statements[0])
-    if (function is home) == (where == "inner") or not document.encloses(home, function):
-        raise CannotRewrite
-    siblings = document.siblings(statements)
-    block = document.block(siblings[0])
+        return None
+    home, function = file.function(originals[0]), file.function(statements[0])
+    if (function is home) == (where == "inner") or not file.encloses(home, function):
+        return None
+    siblings = file.siblings(statements)
+    block = file.block(siblings[0])
     position = min(map(block.index, siblings))
     if where == "first read":
         made = set().union(*map(writes, originals))
-        start = 0 if fault.route == "reused" else _after_spending(document, fault, block)
+        start = 0 if fault.route == "reused" else _after_spending(file, fault, block)
         readers = (i for i in range(start, position) if overlap(reads(block[i]), made))
         position = next(readers, position)
     if where == "reentry" and fault.route == "shared":
-        start = _after_spending(document, fault, block)
+        start = _after_spending(file, fault, block)
         position = _first_to_feed(block, start, position, set().union(*map(writes, originals)))
     if block[position] is siblings[-1]:
         while position and _is_zero_grad(block[position - 1]):
@@ -129,9 +120,9 @@ def _anchor(
     return block[position]
 
 
-def _after_spending(document: Document, fault: Fault, block: list[ast.stmt]) -> int:
+def _after_spending(file: ParsedFile, fault: Fault, block: list[ast.stmt]) -> int:
     spans = [span for place in (fault.spent, fault.step) if place for span in place.spans]
-    spending = (i for i, s in enumerate(block) if any(map(document.span(s).contains, spans)))
+    spending = (i for i, s in enumerate(block) if any(map(file.span(s).contains, spans)))
     return max(spending, default=-1) + 1
 
 
@@ -150,57 +141,47 @@ def _is_zero_grad(statement: ast.stmt) -> bool:
     return isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "zero_grad"
 
 
-def input_changes(
-    document: Document, fault: Fault, units: list[ast.stmt]
-) -> dict[ast.expr, Change]:
+def input_changes(file: ParsedFile, fault: Fault, units: list[ast.stmt]) -> list[ExpressionChange]:
     """How the new pass differs: an input is attached if a learner is behind it, else not."""
 
     def is_inside(node: ast.AST) -> bool:
-        return any(document.encloses(unit, node) for unit in units)
+        return any(file.encloses(unit, node) for unit in units)
 
-    changes: dict[ast.expr, Change] = {}
+    changes: list[ExpressionChange] = []
     for span in fault.spent_inputs:
-        if span.path == document.path and is_inside(node := document.expression(span)):
-            changes[node] = call_methods("detach")
+        if span.path == file.path and is_inside(node := file.expression(span)):
+            changes.append(detach(file, node))
     for span, how, _ in fault.severances:
-        node = document.expression(span)
+        node = file.expression(span)
         if is_inside(node):
-            changes[node] = uncut(node, how)
+            changes += uncut(file, node, how)
             continue
         # The cut has a statement of its own: the new pass takes what that statement cut.
-        match document.parent(node):
-            case ast.Assign(targets=[ast.Name(id=name)]) if not noise_in(
-                node
-            ) and name not in reads(node):
-                attached = rewritten(document, node, {node: uncut(node, how)})
-                uses = [n for unit in units for n in ast.walk(unit) if getattr(n, "id", "") == name]
-                changes.update(dict.fromkeys(uses, replace_with(attached)))  # type: ignore[arg-type]
+        match file.parent(node):
+            case ast.Assign([ast.Name(name)]) if not noise_in(node) and name not in reads(node):
+                attached = Copy(file, node, uncut(file, node, how))
+                uses = (n for unit in units for n in ast.walk(unit) if isinstance(n, ast.Name))
+                changes += [Substitute(file, use, attached) for use in uses if use.id == name]
             case _:
-                raise CannotRewrite
+                raise CannotRewrite("a new pass needs its input attached, and no name holds that")
     return changes
 
 
-def _draw_once(
-    document: Document,
-    unit: ast.stmt,
-    changes: dict[ast.expr, Change],
-    in_original: dict[ast.expr, Change],
-) -> list[Edit]:
+def _draw_once(file: ParsedFile, unit: ast.stmt) -> tuple[Insert, Substitute] | None:
     """Give the statement's random input a name, so that each pass takes the same one."""
     draws = noise_in(unit)
     if not draws:
-        return []
+        return None
     if len(draws) > 1 or not isinstance(unit, ast.Assign):
-        raise CannotRewrite
-    stem = dataflow.variable_of(min(dataflow.binds(unit), default="input").rpartition(".")[2])
-    name = document.fresh_name("noise", f"{stem}_noise")
-    changes[draws[0]] = in_original[draws[0]] = replace_with(name)
-    code = unindented(document, unit, document.code(draws[0]))
-    return [insert_before(document, unit, [f"{name} = {code}"])]
+        raise CannotRewrite(DRAWS_AGAIN)
+    stem = variable_of(min(binds(unit), default="input").rpartition(".")[2])
+    name = file.fresh_name("noise", f"{stem}_noise")
+    naming = Template("NAME = DRAW", NAME=name, DRAW=Copy(file, draws[0]))
+    return Insert(file, unit, [naming]), Substitute(file, draws[0], name)
 
 
 def _description(fault: Fault, plan: Relocation, spares: bool) -> str:
-    names = listed(tuple(sorted(set().union(*map(writes, plan.units)))), "the forward pass")
+    names = listed(sorted(set().union(*map(writes, plan.units))), "the forward pass")
     when = "in every step" if fault.route == "reused" else "after the step"
     if not fault.stepped_between:
         when = "for the second loss"

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
 
 from ..core.faults import Fault, Severance
-from ..core.findings import Edit, Repair
 from ..files.project import Project
-from ..rewrites import transformers
+from ..rewrites.changes import Change, ExpressionChange, Remove, Substitute
 from ..rewrites.dataflow import binds
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.expressions import rewrite, rewritten
-from ..rewrites.statements import delete
-from ..rewrites.transformers import Change
-from ..rules.rule import listed
-from .attempts import attempt, document_at
+from ..rewrites.parsed_file import CannotRewrite
+from .detaching import detach
+from .phrases import listed
+from .proposals import Attempts, Proposal, attempt, file_at
 from .uncut import uncut
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
-    if fault.severances:
+def propose(project: Project, fault: Fault) -> Attempts:
+    if not fault.severances:
+        yield CannotRewrite("the loss has several cut inputs, and one may be meant as a target")
+    elif any(severance.how != "no_grad" for severance in fault.severances):
         yield from attempt(_repair, project, fault, False)
     if any(severance.how == "tensor" for severance in fault.severances):
         yield from attempt(_repair, project, fault, True)
@@ -29,82 +27,83 @@ def propose(project: Project, fault: Fault) -> Iterator[Repair]:
         yield from attempt(_cut_for_the_others, project, fault)
 
 
-def _cut_for_the_others(project: Project, fault: Fault) -> Repair:
+def _cut_for_the_others(project: Project, fault: Fault) -> Proposal | None:
     """`fake = generator(z).detach()` is right for every reader but this loss."""
     assert fault.backward
     span, how, _ = fault.severances[0]
-    document = document_at(project, span)
-    cut, making = document.expression(span), document.statement(span)
-    sending, block = document.statement(fault.backward.span), document.block(making)
+    file = file_at(project, span)
+    cut, making = file.expression(span), file.statement(span)
+    sending, block = file.statement(fault.backward.span), file.block(making)
     names = binds(making)
-    is_named = document.parent(cut) is making and len(names) == 1 and min(names).isidentifier()
+    is_named = file.parent(cut) is making and len(names) == 1 and min(names).isidentifier()
     if how != "detach" or not is_named or sending not in block or fault.revivals:
-        raise CannotRewrite
+        return None
     after, end = block.index(making) + 1, block.index(sending) + 1
     others = (i + 1 for i in range(after, end - 1) if _sends_backward(block[i]))
     start = max(others, default=after)
     if any(names & binds(statement) for statement in block[after:]):
-        raise CannotRewrite
+        return None
     nodes = (node for s in (*block[after:start], *block[end:]) for node in ast.walk(s))
-    changes: dict[ast.expr, Change] = {
-        node: transformers.call_methods("detach")
-        for node in nodes
-        if isinstance(node, ast.Name) and node.id in names
-    }
+    changes = [detach(file, n) for n in nodes if isinstance(n, ast.Name) and n.id in names]
     learners = listed(fault.behind, "the weights")
     description = (
         f"Detach `{min(names)}` only for its other readers: this loss must reach {learners}."
     )
-    edits = rewrite(document, {**changes, cut: uncut(cut, how)})
-    return Repair(description, "reconnect", tuple(edits))
+    return Proposal(description, "reconnect", [*changes, *uncut(file, cut, how)])
 
 
 def _sends_backward(statement: ast.stmt) -> bool:
     return any(getattr(node, "attr", "").endswith("backward") for node in ast.walk(statement))
 
 
-def without_revivals(project: Project, fault: Fault) -> list[Edit]:
-    return _edits(project, fault, [], False)
+def without_revivals(project: Project, fault: Fault) -> list[Change]:
+    return _changes(project, fault, [], False)
 
 
-def _repair(project: Project, fault: Fault, stacks: bool) -> Repair:
+def _repair(project: Project, fault: Fault, stacks: bool) -> Proposal:
     own = [severance for severance in fault.severances if not severance.shared]
     if not own:
-        raise CannotRewrite
+        raise CannotRewrite("another loss, or another caller, relies on the same cut")
     learners = listed(fault.behind, "the weights")
     description = f"Remove the cut, so that the gradient reaches {learners}."
-    return Repair(description, "reconnect", tuple(_edits(project, fault, own, stacks)))
+    return Proposal(description, "reconnect", _changes(project, fault, own, stacks))
 
 
-def _edits(project: Project, fault: Fault, own: list[Severance], stacks: bool) -> list[Edit]:
-    changes: dict[tuple[Document, ast.stmt], dict[ast.expr, Change]] = defaultdict(dict)
-    edits: list[Edit] = []
+def _changes(project: Project, fault: Fault, own: list[Severance], stacks: bool) -> list[Change]:
+    within: dict[ast.stmt, list[ExpressionChange]] = defaultdict(list)
+    changes: list[Change] = []
     for span, how, _ in own:
-        document = document_at(project, span)
-        node = document.expression(span)
-        changes[document, document.statement(span)][node] = uncut(node, how, stacks)
-    for span in set(fault.revivals) - {severance.span for severance in own}:
-        document = document_at(project, span)
-        node, statement = document.expression(span), document.statement(span)
-        if isinstance(node, ast.Attribute):
-            edits.append(delete(document, statement, keep_comment=True))
-        else:
-            changes[document, statement][node] = transformers.receiver
-    for (document, statement), within in changes.items():
-        if _is_idle(rewritten(document, statement, within), statement):
-            edits.append(delete(document, statement, keep_comment=True))
-        else:
-            edits += rewrite(document, within)
-    return edits
+        file = file_at(project, span)
+        within[file.statement(span)] += uncut(file, file.expression(span), how, stacks)
+    for span in sorted(set(fault.revivals) - {severance.span for severance in own}):
+        file = file_at(project, span)
+        match node := file.expression(span):
+            case ast.Attribute():
+                changes.append(Remove(file, file.statement(span)))
+            case ast.Call(ast.Attribute(tensor)):
+                within[file.statement(span)].append(Substitute(file, node, tensor))
+            case _:
+                raise CannotRewrite("the value is made a new leaf in a way that cannot be deleted")
+    for statement, uncuts in within.items():
+        changes += [Remove(uncuts[0].file, statement)] if _is_idle(statement, uncuts) else uncuts
+    return changes
 
 
-def _is_idle(code: str, statement: ast.stmt) -> bool:
+def _is_idle(statement: ast.stmt, uncuts: list[ExpressionChange]) -> bool:
     """Without its cut, the statement does nothing but name or copy a value."""
-    if isinstance(statement, ast.Expr):
-        return all(part.isidentifier() for part in code.split("."))
-    target, _, value = (part.strip() for part in code.partition("="))
-    return isinstance(statement, ast.Assign) and value in (
-        target,
-        f"{target}.clone()",
-        f"torch.clone({target})",
-    )
+    if not isinstance(statement, ast.Expr | ast.Assign):
+        return False
+    parts = {change.node: change.code for change in uncuts if isinstance(change, Substitute)}
+    value = statement.value
+    while True:
+        match parts.get(value, value):
+            case ast.expr() as part if part is not value:
+                value = part
+            case ast.Call(ast.Attribute(copied, "clone"), arguments, []):
+                value = (*arguments, copied)[0]
+            case _:
+                break
+    if any(isinstance(node, ast.Call) or node in parts for node in ast.walk(value)):
+        return False
+    targets = getattr(statement, "targets", [value])
+    return [ast.unparse(target) for target in targets] == [ast.unparse(value)]

@@ -3,36 +3,39 @@
 from __future__ import annotations
 
 import ast
+from itertools import groupby
 
+from ..rewrites.changes import Copy, NewStatement, Under
 from ..rewrites.dataflow import binds, is_attribute, mutates, overlap, reads, writes
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.statements import indentation_step
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .noise import DRAWS_AGAIN
+from .phrases import listed
 from .repeating import draws_out_of_sight, hidden_reads, uses_up_an_iterator
 
 _LOOPS = (ast.For, ast.While)
 
 
-def units_of(document: Document, statements: list[ast.stmt], anchor: ast.stmt) -> list[ast.stmt]:
+def units_of(file: ParsedFile, statements: list[ast.stmt], anchor: ast.stmt) -> list[ast.stmt]:
     """The statements to relocate: each by itself, or with the loop or branch that it depends on."""
-    units = {_unit(document, statement, anchor) for statement in statements}
+    units = {_unit(file, statement, anchor) for statement in statements}
     for unit in list(units):
         if isinstance(unit, (*_LOOPS, ast.If)):
-            units.update(_initialisers(document, unit))
-    outermost = [u for u in units if not any(o is not u and document.encloses(o, u) for o in units)]
-    if any(document.encloses(u, anchor) or isinstance(u, ast.Return) for u in outermost):
-        raise CannotRewrite
-    return sorted(outermost, key=document.extent)
+            units.update(_initialisers(file, unit))
+    outermost = [u for u in units if not any(o is not u and file.encloses(o, u) for o in units)]
+    if any(file.encloses(u, anchor) or isinstance(u, ast.Return) for u in outermost):
+        raise CannotRewrite("the forward pass is in a `return`, or in the block that needs it")
+    return sorted(outermost, key=file.extent)
 
 
-def _unit(document: Document, statement: ast.stmt, anchor: ast.stmt) -> ast.stmt:
+def _unit(file: ParsedFile, statement: ast.stmt, anchor: ast.stmt) -> ast.stmt:
     unit = statement
-    for outer in list(document.lineage(statement))[1:]:
-        if document.encloses(outer, anchor) or not isinstance(outer, ast.stmt):
+    for outer in list(file.lineage(statement))[1:]:
+        if file.encloses(outer, anchor) or not isinstance(outer, ast.stmt):
             break
         if isinstance(outer, (*_LOOPS, ast.If)) and _only_computes(outer):
             unit = outer
         elif isinstance(outer, ast.For) and overlap(reads(unit), binds(outer.target)):
-            raise CannotRewrite
+            raise CannotRewrite("the forward pass needs the variable of a loop that has ended")
     return unit
 
 
@@ -45,9 +48,9 @@ def _only_computes(compound: ast.stmt) -> bool:
     return True
 
 
-def _initialisers(document: Document, compound: ast.stmt) -> list[ast.stmt]:
+def _initialisers(file: ParsedFile, compound: ast.stmt) -> list[ast.stmt]:
     """The `items = []` and `total = 0` that a loop goes on from."""
-    block = document.block(compound)
+    block = file.block(compound)
     earlier = block[: block.index(compound)][::-1]
     found: list[ast.stmt] = []
     for path in mutates(compound) - binds(compound):
@@ -60,19 +63,18 @@ def _initialisers(document: Document, compound: ast.stmt) -> list[ast.stmt]:
 class Relocation:
     """Raises `CannotRewrite` unless the units, run before `anchor`, would take the same inputs."""
 
-    def __init__(self, document: Document, units: list[ast.stmt], anchor: ast.stmt) -> None:
-        self._document = document
+    def __init__(self, file: ParsedFile, units: list[ast.stmt], anchor: ast.stmt) -> None:
+        self._file = file
         self.units = units
         self._anchor = anchor
-        around = [node for node in document.lineage(anchor) if node is not anchor]
+        around = [node for node in file.lineage(anchor) if node is not anchor]
         self._entered = [
             node
             for node in around
-            if isinstance(node, (*_LOOPS, ast.FunctionDef))
-            and not document.encloses(node, units[0])
+            if isinstance(node, (*_LOOPS, ast.FunctionDef)) and not file.encloses(node, units[0])
         ]
         self.enters_loop = bool(self._entered)
-        self._others = self._statements_of(document.function(units[0]))
+        self._others = self._statements_of(file.function(units[0]))
         self.copied: set[ast.stmt] = set()
         for unit in reversed(units):
             if self._must_stay(unit):
@@ -109,9 +111,9 @@ class Relocation:
         return [node for node in self._others if first < self._start(node) < last]
 
     def _must_stay(self, unit: ast.stmt) -> bool:
-        document, made = self._document, writes(unit)
-        if not made or len(document.block(unit)) == len(
-            [u for u in self.units if u in document.block(unit)]
+        file, made = self._file, writes(unit)
+        if not made or len(file.block(unit)) == len(
+            [u for u in self.units if u in file.block(unit)]
         ):
             return True
         staying = [other for other in self.copied if self._start(other) > self._start(unit)]
@@ -121,64 +123,60 @@ class Relocation:
         if not self.enters_loop and any(map(is_attribute, made)):
             return True
         later = [n for n in self._others if self._start(n) >= self._start(self._anchor)]
-        block = document.block(self._anchor)
-        branch = document.parent(unit)
-        holder = document.parent(self._anchor)
+        block = file.block(self._anchor)
+        branch = file.parent(unit)
+        holder = file.parent(self._anchor)
         if isinstance(holder, _LOOPS) or unit in block:
-            return isinstance(branch, ast.If) and not document.encloses(branch, self._anchor)
-        outside = [n for n in later if not any(outer in block for outer in document.lineage(n))]
+            return isinstance(branch, ast.If) and not file.encloses(branch, self._anchor)
+        outside = [n for n in later if not any(outer in block for outer in file.lineage(n))]
         return any(overlap(reads(node), made) for node in outside)
 
     def _check_inputs(self) -> None:
         remade: set[str] = set()
         for position, unit in enumerate(self.units):
             is_repeated = unit in self.copied or self.enters_loop
-            if is_repeated and (
-                draws_out_of_sight(self._document, unit)
-                or uses_up_an_iterator(self._document, unit)
-            ):
-                raise CannotRewrite
+            if is_repeated and draws_out_of_sight(self._file, unit):
+                raise CannotRewrite(DRAWS_AGAIN)
+            if is_repeated and uses_up_an_iterator(self._file, unit):
+                raise CannotRewrite("the forward pass uses up an iterator, so it cannot run again")
             taken = reads(unit) | mutates(unit)
-            if isinstance(self._document.function(unit), ast.Module):
-                taken |= hidden_reads(self._document, unit)
+            if isinstance(self._file.function(unit), ast.Module):
+                taken |= hidden_reads(self._file, unit)
             inputs = {path for path in taken if not overlap([path], remade)}
             if isinstance(unit, (*_LOOPS, ast.If)):
                 inputs = {path for path in inputs if not overlap([path], binds(unit))}
-            changed = [n for n in self._between(unit) if overlap(inputs, writes(n))]
-            changed += [
-                loop
-                for loop in self._entered
-                if isinstance(loop, _LOOPS) and overlap(inputs, binds(loop) - remade - writes(unit))
-            ]
+            changed = set().union(*map(writes, self._between(unit)))
+            for loop in self._entered:
+                if isinstance(loop, _LOOPS):
+                    changed |= binds(loop) - remade - writes(unit)
             repeated = [u for u in self.units[position:] if u in self.copied or self.enters_loop]
-            own = {p for u in repeated for p in writes(u) if not _is_item_store(u)}
-            if changed or overlap(inputs, own):
-                raise CannotRewrite
-            if any(
-                overlap(binds(unit), binds(node)) for node in self._between(unit)
-            ) and self._is_read_later(unit):
-                raise CannotRewrite
+            changed |= {p for u in repeated for p in writes(u) if not _is_item_store(u)}
+            if names := listed(path for path in sorted(changed) if overlap(inputs, [path])):
+                raise CannotRewrite(f"a later forward pass would see another value of {names}")
+            rebound = any(overlap(binds(unit), binds(node)) for node in self._between(unit))
+            if rebound and self._is_read_later(unit):
+                names = listed(sorted(binds(unit)))
+                raise CannotRewrite(f"a later forward pass would overwrite a newer {names}")
             remade |= binds(unit)
 
     def _is_read_later(self, unit: ast.stmt) -> bool:
         later = (n for n in self._others if self._start(n) >= self._start(self._anchor))
         return any(overlap(reads(node), binds(unit)) for node in later)
 
-    def in_their_contexts(self, lines: list[tuple[ast.stmt, str]]) -> list[str]:
-        """The code of each unit, under the `with` that it had and the anchor lacks."""
-        document, result, opened = self._document, [], None
-        for unit, code in lines:
-            context = document.parent(unit)
-            if not isinstance(context, ast.With) or document.encloses(context, self._anchor):
-                result.append(code)
-                opened = None
-                continue
-            items = ", ".join(document.code(item.context_expr) for item in context.items)
-            step = indentation_step(document, unit)
-            if items != opened:
-                result.append(f"with {items}:")
-            result.append(step + code.replace("\n", f"\n{step}"))
-            opened = items
+    def in_their_contexts(self, copies: list[Copy]) -> list[NewStatement]:
+        """Each unit, under the `with` that it had and the anchor lacks."""
+
+        def contexts(copy: Copy) -> list[ast.expr]:
+            block = self._file.parent(copy.node)
+            if not isinstance(block, ast.With) or self._file.encloses(block, self._anchor):
+                return []
+            return [item.context_expr for item in block.items]
+
+        result: list[NewStatement] = []
+        for _, group in groupby(copies, key=lambda copy: list(map(ast.dump, contexts(copy)))):
+            body = list(group)
+            opened = [Copy(self._file, context) for context in contexts(body[0])]
+            result += [Under(opened, body)] if opened else body
         return result
 
 

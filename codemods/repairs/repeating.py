@@ -6,15 +6,15 @@ import ast
 from collections.abc import Iterator
 
 from ..rewrites.dataflow import binds, path_of, reads, variable_of
-from ..rewrites.document import Document
+from ..rewrites.parsed_file import ParsedFile
 from .noise import noise_in
 
 _ONE_PASS = ("parameters", "named_parameters", "children", "modules", "zip", "map", "filter")
 
 
-def _helpers(document: Document, node: ast.AST, seen: set[ast.AST]) -> Iterator[ast.FunctionDef]:
+def _helpers(file: ParsedFile, node: ast.AST, seen: set[ast.AST]) -> Iterator[ast.FunctionDef]:
     called = {path_of(call.func) for call in ast.walk(node) if isinstance(call, ast.Call)}
-    for function in document.tree.body:
+    for function in file.tree.body:
         if (
             isinstance(function, ast.FunctionDef)
             and function.name in called
@@ -22,29 +22,29 @@ def _helpers(document: Document, node: ast.AST, seen: set[ast.AST]) -> Iterator[
         ):
             seen.add(function)
             yield function
-            yield from _helpers(document, function, seen)
+            yield from _helpers(file, function, seen)
 
 
-def hidden_reads(document: Document, statement: ast.stmt) -> set[str]:
+def hidden_reads(file: ParsedFile, statement: ast.stmt) -> set[str]:
     """The globals that its helpers read."""
     found: set[str] = set()
-    for helper in _helpers(document, statement, set()):
+    for helper in _helpers(file, statement, set()):
         own = binds(helper) | {n.arg for n in ast.walk(helper.args) if isinstance(n, ast.arg)}
         found |= {path for path in reads(helper) if variable_of(path) not in own}
     return found
 
 
-def draws_out_of_sight(document: Document, statement: ast.stmt) -> bool:
+def draws_out_of_sight(file: ParsedFile, statement: ast.stmt) -> bool:
     named = {path_of(call.func) for call in noise_in(statement)}
-    helpers = _helpers(document, statement, set())
+    helpers = _helpers(file, statement, set())
     return any(helper.name not in named and noise_in(helper) for helper in helpers)
 
 
-def uses_up_an_iterator(document: Document, statement: ast.stmt) -> bool:
+def uses_up_an_iterator(file: ParsedFile, statement: ast.stmt) -> bool:
     """It goes over something that the first time leaves empty."""
     loops = (n for n in ast.walk(statement) if isinstance(n, ast.For | ast.comprehension))
     sources = {path_of(loop.iter) for loop in loops}
-    for node in ast.walk(document.function(statement)):
+    for node in ast.walk(file.function(statement)):
         if isinstance(node, ast.Assign) and binds(node) & sources:
             maker = path_of(getattr(node.value, "func", node)).rpartition(".")[2]
             if isinstance(node.value, ast.GeneratorExp) or maker in _ONE_PASS:

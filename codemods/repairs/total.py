@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterator
 
 from ..core.faults import Fault, shared_depth
-from ..core.findings import Edit, Repair
 from ..files.project import Project
-from ..rewrites import dataflow
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.expressions import rewrite, rewritten
-from ..rewrites.statements import delete, insert_after, insert_before, trailing_comment
-from ..rewrites.transformers import replace_with
-from .attempts import attempt, document_at, in_frame, statement_in_frame
+from ..rewrites.changes import Change, Copy, Insert, Move, Replace, Substitute, Template, Wrap
+from ..rewrites.dataflow import path_of, reads, variable_of
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 
-_TOTAL_WORD = re.compile(r"^(total|running|epoch|sum|cum\w*?|acc\w*?)_|_(total|sum|epoch|running)$")
+_TOTAL_WORDS = "total running epoch sum cum cumul cumulative acc accum accumulated".split()
+_NOT_A_SUM = "the total is not built by plain additions in the function that calls `backward()`"
 
 
 class Total:
@@ -25,29 +21,32 @@ class Total:
     def __init__(self, project: Project, fault: Fault) -> None:
         assert fault.backward
         depth = shared_depth(fault.used.stack, fault.backward.stack)
-        document = self.document = document_at(project, fault.used.span)
-        self.backward = document.node(in_frame(fault.backward, depth))
-        self.sending = statement_in_frame(document, fault.backward, depth)
-        self.scope = document.function(self.sending)
-        first = document.statement(fault.used.span)
+        file = self.file = file_at(project, fault.used.span)
+        self.backward = file.node(in_frame(fault.backward, depth))
+        self.sending = file.statement(in_frame(fault.backward, depth))
+        self.scope = file.function(self.sending)
+        first = file.statement(fault.used.span)
         target = _added_to(first)
-        if target is None or document.function(first) is not self.scope:
-            raise CannotRewrite
-        self.name = document.code(target)
-        self.first, self.top = document.siblings([first, self.sending])
-        block = document.block(self.first)
+        if target is None or file.function(first) is not self.scope:
+            raise CannotRewrite(_NOT_A_SUM)
+        self.target, self.name = target, ast.unparse(target)
+        self.first, self.top = file.siblings([first, self.sending])
+        block = file.block(self.first)
         stretch = block[block.index(self.first) : block.index(self.top) + 1]
-        self.changes = [
+        self.additions = [
             s
             for top in stretch
             for s in ast.walk(top)
-            if isinstance(s, ast.stmt) and self._assigns(s) and s.lineno <= self.sending.lineno
+            if isinstance(s, ast.stmt) and self.assigns(s) and s.lineno <= self.sending.lineno
         ]
         self.is_direct = self.first is first and self.top is self.sending
 
-    def _assigns(self, node: ast.AST) -> bool:
+    def is_named_by(self, node: ast.expr) -> bool:
+        return type(node) is type(self.target) and ast.unparse(node) == self.name
+
+    def assigns(self, node: ast.AST) -> bool:
         targets = [node.target] if isinstance(node, ast.AugAssign) else getattr(node, "targets", [])
-        return isinstance(node, ast.stmt) and self.name in map(self.document.code, targets)
+        return isinstance(node, ast.stmt) and any(map(self.is_named_by, targets))
 
     def mentions(self, within: ast.AST) -> list[ast.expr]:
         return [
@@ -55,30 +54,30 @@ class Total:
             for node in ast.walk(within)
             if isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
             and isinstance(node.ctx, ast.Load)
-            and self.document.code(node) == self.name
+            and self.is_named_by(node)
         ]
 
     def starts(self) -> list[ast.Assign]:
         """The assignments that give it a value of which it is no part."""
-        scope = self.scope if self.name.isidentifier() else self.document.tree
+        scope = self.scope if self.name.isidentifier() else self.file.tree
         return sorted(
             (
                 s
                 for s in ast.walk(scope)
-                if isinstance(s, ast.Assign) and self._assigns(s) and not self.mentions(s.value)
+                if isinstance(s, ast.Assign) and self.assigns(s) and not self.mentions(s.value)
             ),
             key=lambda statement: statement.lineno,
         )
 
     def is_reported(self) -> bool:
         """Whether the log shows it as a total over several steps."""
-        block = self.document.block(self.sending)
+        block = self.file.block(self.sending)
         for node in self.mentions(self.scope):
-            statement = next(n for n in self.document.lineage(node) if isinstance(n, ast.stmt))
-            if statement is self.sending or statement in self.changes:
+            statement = self.file.statement(node)
+            if statement is self.sending or statement in self.additions:
                 continue
             is_averaged = any(
-                isinstance(getattr(n, "op", None), ast.Div) for n in self.document.lineage(node)
+                isinstance(getattr(n, "op", None), ast.Div) for n in self.file.lineage(node)
             )
             if statement not in block or is_averaged:
                 return True
@@ -91,126 +90,121 @@ def _added_to(statement: ast.stmt) -> ast.expr | None:
     return statement.targets[0] if isinstance(statement, ast.Assign) else None
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     if fault.backward is None:
         return
     try:
         total = Total(project, fault)
-    except CannotRewrite:
+    except CannotRewrite as obstacle:
         yield from attempt(_reset_in_callee, project, fault)
+        yield obstacle
         return
     if total.is_direct and total.is_reported():
-        for method in ("item", "detach"):
-            yield from attempt(_split, total, method)
+        for as_float in (True, False):
+            yield from attempt(_split, total, as_float)
     else:
         yield from attempt(_reset, total)
 
 
-def _term(total: Total, statement: ast.stmt) -> str:
-    """`term` of `total += term` or `total = total + term`."""
-    document = total.document
-    if isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add):
-        return document.text[_value_start(document, statement) : document.extent(statement)[1]]
-    code = document.code(statement.value) if isinstance(statement, ast.Assign) else ""
-    if not (found := re.match(rf"{re.escape(total.name)}\s*\+\s*", code)):
-        raise CannotRewrite
-    return code[found.end() :]
+def _term(total: Total, statement: ast.stmt) -> tuple[ast.expr, Copy]:
+    """The narrowest node that has the `term` of `total = total + term`, and the term itself."""
+    match statement:
+        case ast.AugAssign(op=ast.Add(), value=value):
+            return value, Copy(total.file, value)
+        case ast.Assign(value=value):
+            first = value
+            while isinstance(first, ast.BinOp) and isinstance(first.op, ast.Add | ast.Sub):
+                if isinstance(first.op, ast.Add) and total.is_named_by(first.left):
+                    rest = Copy(total.file, value, [Substitute(total.file, first, first.right)])
+                    return first.right if first is value else value, rest
+                first = first.left
+    raise CannotRewrite(_NOT_A_SUM)
 
 
-def _value_start(document: Document, statement: ast.AugAssign) -> int:
-    after = document.text.index("=", document.extent(statement.target)[1]) + 1
-    return (
-        after
-        + len(document.text[after : after + 80])
-        - len(document.text[after : after + 80].lstrip(" \t"))
-    )
-
-
-def _split(total: Total, method: str) -> Repair:
-    document, changes = total.document, total.changes
-    if any(statement not in document.block(total.first) for statement in changes):
-        raise CannotRewrite
-    terms = [_term(total, statement) for statement in changes]
-    edits = []
-    if len(terms) == 1 and terms[0].isidentifier():
-        loss = terms[0]
-        end = document.extent(changes[0])[1]
-        edits.append(Edit(document.path, end, end, f".{method}()"))
+def _split(total: Total, as_float: bool) -> Proposal:
+    file, additions, mentions = total.file, total.additions, total.mentions(total.backward)
+    if not mentions or any(statement not in file.block(total.first) for statement in additions):
+        raise CannotRewrite(_NOT_A_SUM)
+    terms = [_term(total, statement) for statement in additions]
+    cut = "VALUE.item()" if as_float else "VALUE.detach()"
+    changes: list[Change] = []
+    if len(terms) == 1 and isinstance(only := terms[0][0], ast.Name):
+        loss = only.id
+        changes.append(Wrap(file, only, Template(cut)))
     else:
-        word = re.findall(r"\w+", total.name)[-1]
-        short = _TOTAL_WORD.sub("", word)
-        loss = document.fresh_name(short if "loss" in short else f"{short}_loss", f"step_{short}")
-        for index, (statement, term) in enumerate(zip(changes, terms, strict=True)):
-            start, end = document.extent(statement)
-            edits.append(
-                Edit(document.path, start, end - len(term), f"{loss} {'+=' if index else '='} ")
-            )
-        edits.append(insert_after(document, changes[-1], [f"{total.name} += {loss}.{method}()"]))
-    mentions = total.mentions(total.backward)
-    if not mentions:
-        raise CannotRewrite
-    edits += rewrite(document, dict.fromkeys(mentions, replace_with(loss)))
+        loss = _name_for_one_loss(total)
+        for statement, (_, term) in zip(additions, terms, strict=True):
+            text = "LOSS += TERM" if changes else "LOSS = TERM"
+            changes.append(Replace(file, statement, [Template(text, LOSS=loss, TERM=term)]))
+        number = Template(cut, VALUE=loss)
+        adding = Template("TOTAL += NUMBER", TOTAL=Copy(file, total.target), NUMBER=number)
+        changes.append(Insert(file, additions[-1], [adding], after=True))
+    changes += [Substitute(file, mention, loss) for mention in mentions]
     description = (
         f"Send only this step's loss backward, and keep `{total.name}` as the total for the log."
     )
-    return Repair(description, "split", tuple(edits), makes_numbers=method == "item")
+    return Proposal(description, "split", changes, makes_numbers=as_float)
 
 
-def _reset(total: Total) -> Repair:
-    document = total.document
+def _name_for_one_loss(total: Total) -> str:
+    last = path_of(total.target).strip('"]').rpartition('"')[2].rpartition(".")[2]
+    words = [word for word in last.split("_") if word not in _TOTAL_WORDS and word.isidentifier()]
+    short = "_".join(words) or (last if last.isidentifier() else "loss")
+    return total.file.fresh_name(short if "loss" in short else f"{short}_loss", f"step_{short}")
+
+
+def _reset(total: Total) -> Proposal:
+    file = total.file
     starts = total.starts()
     earlier = [statement for statement in starts if statement.lineno < total.first.lineno]
     if not starts:
-        raise CannotRewrite
+        raise CannotRewrite(f"nothing in sight gives `{total.name}` a value to start from")
     start = (earlier or starts)[-1]
-    is_own = document.function(start) is total.scope
-    value = rewritten(document, start.value, {})
-    if not _is_zero(start.value) or (
-        not is_own and any(p[:5] not in ("torch", "self.") for p in dataflow.reads(start.value))
-    ):
-        raise CannotRewrite
-    code = f"{total.name} = {value}"
+    is_own = file.function(start) is total.scope
+    is_in_reach = is_own or set(map(variable_of, reads(start.value))) <= {"torch", "self"}
+    if not (_is_zero(start.value) and is_in_reach):
+        raise CannotRewrite(f"`{total.name}` does not start from a plain zero to go back to")
+    zeroing = _zeroing(file, total.target, start.value)
     description = f"Start `{total.name}` afresh for each backward; its terms stay attached."
-    flush = document.parent(total.sending)
+    flush = file.parent(total.sending)
     if isinstance(total.top, ast.If) and isinstance(flush, ast.If) and _is_occasional(total):
-        block = document.block(total.sending)
+        block = file.block(total.sending)
         last = block[-2] if isinstance(block[-1], ast.Break | ast.Continue) else block[-1]
-        return Repair(description, "reset", (insert_after(document, last, [code]),))
+        return Proposal(description, "reset", [Insert(file, last, [zeroing], after=True)])
     between = [
         n for n in total.mentions(total.scope) if start.lineno < n.lineno < total.first.lineno
     ]
     adds_between = any(
-        total._assigns(s) and start.lineno < s.lineno < total.first.lineno
+        total.assigns(s) and start.lineno < s.lineno < total.first.lineno
         for s in ast.walk(total.scope)
         if isinstance(s, ast.stmt)
     )
-    if (
-        is_own
-        and len(start.targets) == 1
-        and not (between or adds_between)
-        and len(document.block(start)) > 1
-    ):
-        moved = insert_before(document, total.first, [code + trailing_comment(document, start)])
-        return Repair(description, "reset", (delete(document, start), moved))
-    return Repair(description, "reset", (insert_before(document, total.first, [code]),))
+    is_alone = len(start.targets) == 1 and len(file.block(start)) > 1
+    may_move = is_own and is_alone and not (between or adds_between)
+    line = Move(file, start) if may_move else zeroing
+    return Proposal(description, "reset", [Insert(file, total.first, [line])])
 
 
-def _reset_in_callee(project: Project, fault: Fault) -> Repair:
+def _zeroing(file: ParsedFile, total: ast.expr, zero: ast.expr) -> Template:
+    return Template("TOTAL = ZERO", TOTAL=Copy(file, total), ZERO=Copy(file, zero))
+
+
+def _reset_in_callee(project: Project, fault: Fault) -> Proposal | None:
     """A method returns its sum as the loss, from an attribute that only `__init__` zeroes."""
-    document = document_at(project, fault.used.span)
-    adding = document.statement(fault.used.span)
-    target, method = _added_to(adding), document.function(adding)
+    file = file_at(project, fault.used.span)
+    adding = file.statement(fault.used.span)
+    target, method = _added_to(adding), file.function(adding)
     if not isinstance(target, ast.Attribute) or not isinstance(method, ast.FunctionDef):
-        raise CannotRewrite
-    mentions = (n for n in ast.walk(document.tree) if getattr(n, "attr", "") == target.attr)
-    match [document.parent(node) for node in mentions if not document.encloses(method, node)]:
-        case [ast.Assign(value=zero)] if _is_zero(zero) and not dataflow.reads(zero):
-            name = document.code(target)
-            first = next(s for s in method.body if name in dataflow.reads(s))
-            edit = insert_before(document, first, [f"{name} = {document.code(zero)}"])
+        return None
+    mentions = (n for n in ast.walk(file.tree) if getattr(n, "attr", "") == target.attr)
+    match [file.parent(node) for node in mentions if not file.encloses(method, node)]:
+        case [ast.Assign(value=zero)] if _is_zero(zero) and not reads(zero):
+            name = path_of(target)
+            first = next(s for s in method.body if name in reads(s))
+            change = Insert(file, first, [_zeroing(file, target, zero)])
             description = f"Start `{name}` afresh for each backward; its terms stay attached."
-            return Repair(description, "reset", (edit,))
-    raise CannotRewrite
+            return Proposal(description, "reset", [change])
+    return None
 
 
 def _is_occasional(total: Total) -> bool:

@@ -3,102 +3,102 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from ..core.faults import Fault, Place, shared_depth
-from ..core.findings import Repair
 from ..files.project import Project
+from ..rewrites.changes import Copy, Insert
 from ..rewrites.dataflow import binds, is_attribute, reads, variable_of
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.expressions import rewritten
-from ..rewrites.statements import insert_before, unindented
-from ..rules.rule import listed
-from .attempts import attempt, document_at, in_frame
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .noise import noise_in
+from .phrases import listed
+from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 from .recompute import BATCH_NORM, input_changes, reason
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     if fault.rebuild and fault.backward:
         yield from attempt(_repair, project, fault)
         yield from attempt(_call_again, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Repair:
+def _repair(project: Project, fault: Fault) -> Proposal | None:
     assert fault.backward
     common = min(shared_depth(place.stack, fault.backward.stack) for place in fault.rebuild)
-    document = document_at(project, in_frame(fault.used, _inside_call(fault.used, common)))
+    places = (fault.used, *fault.rebuild, *fault.reentries)
+    if not all(_inside_call(place, common) for place in places):
+        return None
+    file = file_at(project, in_frame(fault.used, _inside_call(fault.used, common)))
 
     def statement_of(place: Place) -> ast.stmt:
-        return document.statement(in_frame(place, _inside_call(place, common)))
+        return file.statement(in_frame(place, _inside_call(place, common)))
 
     originals = {statement_of(place) for place in fault.rebuild}
-    anchor = min(document.siblings(list(map(statement_of, fault.reentries))), key=document.extent)
-    source, target = document.function(next(iter(originals))), document.function(anchor)
-    is_sibling = isinstance(document.parent(source), ast.ClassDef) and source is not target
-    if not is_sibling or document.parent(source) is not document.parent(target):
-        raise CannotRewrite
+    anchor = min(file.siblings(list(map(statement_of, fault.reentries))), key=file.extent)
+    source, target = file.function(next(iter(originals))), file.function(anchor)
+    is_sibling = isinstance(file.parent(source), ast.ClassDef) and source is not target
+    if not is_sibling or file.parent(source) is not file.parent(target):
+        return None
     units = _with_their_inputs(originals, source)
     variables = {
         variable_of(path) for unit in units for path in binds(unit) if not is_attribute(path)
     }
     if variables & set(map(variable_of, reads(target) | binds(target))):
-        raise CannotRewrite
-    changes = input_changes(document, fault, units)
-    lines = [unindented(document, unit, rewritten(document, unit, changes)) for unit in units]
-    names = listed(tuple(sorted(set().union(*map(binds, originals)))), "the forward pass")
+        raise CannotRewrite("the two methods use the same variable names for different things")
+    changes = input_changes(file, fault, units)
+    lines = [Copy(file, unit, changes) for unit in units]
+    names = listed(sorted(set().union(*map(binds, originals))), "the forward pass")
     description = f"Compute {names} again where it is needed: {reason(fault)}. {BATCH_NORM}"
-    return Repair(description, "recompute", (insert_before(document, anchor, lines),))
+    return Proposal(description, "recompute", [Insert(file, anchor, lines)])
 
 
-def _call_again(project: Project, fault: Fault) -> Repair:
+def _call_again(project: Project, fault: Fault) -> Proposal | None:
     """`__init__` left the pass to a method without arguments, which the reader can call too."""
-    document = document_at(project, fault.used.span)
-    calls = {_call_in_initialiser(document, place) for place in fault.rebuild}
+    file = file_at(project, fault.used.span)
+    calls = {_call_in_initialiser(file, place) for place in fault.rebuild}
     anchor = min(
-        document.siblings([document.statement(p.span) for p in fault.reentries]),
-        key=document.extent,
+        file.siblings([file.statement(p.span) for p in fault.reentries]),
+        key=file.extent,
     )
-    call, reader = calls.pop(), document.function(anchor)
-    cls = document.parent(reader)
-    if calls or cls is not document.parent(document.function(call)):
-        raise CannotRewrite
-    code = document.code(call)
-    methods = [
-        node for node in getattr(cls, "body", ()) if code == f"self.{getattr(node, 'name', '')}()"
-    ]
+    call, reader = calls.pop(), file.function(anchor)
+    cls = file.parent(reader)
+    if calls or call is None or cls is not file.parent(file.function(call)):
+        return None
+    code = ast.unparse(call)
+    match call:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("self"), name), [], [])):
+            methods = [n for n in getattr(cls, "body", ()) if getattr(n, "name", "") == name]
+        case _:
+            return None
     made = (span for place in fault.creations for span in place.spans)
-    if not methods or noise_in(methods[0]) or any(map(document.span(call).contains, made)):
-        raise CannotRewrite
+    if not methods or noise_in(methods[0]) or any(map(file.span(call).contains, made)):
+        raise CannotRewrite(f"`{code}` may create parameters or draw random numbers again")
     if binds(methods[0]) & {path for path in reads(methods[0]) if is_attribute(path)}:
-        raise CannotRewrite  # a second call would build on the first
-    anchor = next(top for top in reader.body if document.encloses(top, anchor))
+        raise CannotRewrite(f"a second call of `{code}` would build on the first")
+    anchor = next(top for top in reader.body if file.encloses(top, anchor))
     description = f"Call `{code}` again where its result is needed: {reason(fault)}."
-    return Repair(description, "recompute", (insert_before(document, anchor, [code]),))
+    return Proposal(description, "recompute", [Insert(file, anchor, [Copy(file, call)])])
 
 
-def _call_in_initialiser(document: Document, place: Place) -> ast.stmt:
+def _call_in_initialiser(file: ParsedFile, place: Place) -> ast.stmt | None:
     for span in reversed(place.spans):
-        if span.path == document.path:
-            statement = document.statement(span)
-            if getattr(document.function(statement), "name", "") == "__init__":
+        if span.path == file.path:
+            statement = file.statement(span)
+            if getattr(file.function(statement), "name", "") == "__init__":
                 return statement
-    raise CannotRewrite
+    return None
 
 
 def _inside_call(place: Place, depth: int) -> int:
-    """The depth of the first function that is called below `depth`."""
-    calls = [i for i, level in enumerate(place.stack) if i >= depth and not level.is_loop]
-    if not calls:
-        raise CannotRewrite
-    return calls[0] + 1
+    """The depth of the first function that is called below `depth`; 0 if there is none."""
+    calls = (i for i, level in enumerate(place.stack, 1) if i > depth and not level.is_loop)
+    return next(calls, 0)
 
 
 def _with_their_inputs(originals: set[ast.stmt], method: ast.AST) -> list[ast.stmt]:
     """The statements, and those that give the method's variables that they read."""
     body: list[ast.stmt] = getattr(method, "body", [])
     if not originals <= set(body) or getattr(method, "name", "") == "__init__":
-        raise CannotRewrite
+        raise CannotRewrite("another method computes the value, under a condition or only once")
     parameters = [node.arg for node in ast.walk(method) if isinstance(node, ast.arg)]
     variables = {*parameters[1:], *(path for path in binds(method) if path.isidentifier())}
     units: list[ast.stmt] = []
@@ -108,9 +108,9 @@ def _with_their_inputs(originals: set[ast.stmt], method: ast.AST) -> list[ast.st
             made, taken = binds(statement), reads(statement)
             is_repeatable = isinstance(statement, ast.Assign) and not noise_in(statement)
             if not is_repeatable or any(not path.isidentifier() for path in made & taken):
-                raise CannotRewrite
+                raise CannotRewrite("the forward pass changes state or draws random numbers")
             units.insert(0, statement)
             missing = (missing - made) | (set(map(variable_of, taken)) & variables)
     if missing:
-        raise CannotRewrite
+        raise CannotRewrite(f"only the method that computes it has {listed(sorted(missing))}")
     return units

@@ -1,31 +1,43 @@
-"""The change that takes each kind of cut out of an expression."""
+"""The changes that take each kind of cut out of an expression."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
-from ..rewrites import transformers
-from ..rewrites.document import CannotRewrite
-from ..rewrites.transformers import Change
+from ..rewrites.changes import Copy, ExpressionChange, SetFlag, Substitute, Template, Wrap
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+
+_SEQUENCES = ast.List | ast.Tuple | ast.ListComp
 
 
-def uncut(node: ast.expr, how: str, stacks: bool = False) -> Change:
+def uncut(
+    file: ParsedFile, node: ast.expr, how: str, stacks: bool = False
+) -> list[ExpressionChange]:
     """With `stacks`, what `torch.tensor` was given is taken for a list of tensors."""
-    if how == "grad":
-        return transformers.set_flag("create_graph", implies="retain_graph")
-    if how in ("detach", "item", "data") and not getattr(node, "args", None):
-        return transformers.receiver
-    if how == "tensor of a list" and isinstance(node, ast.Call) and node.args:
-        return transformers.stacked
-    if (
-        how in ("float", "Variable", "tensor", "detach")
-        and isinstance(node, ast.Call)
-        and node.args
-    ):
-        is_list = isinstance(node.args[0], ast.List | ast.ListComp | ast.Tuple)
-        return (
-            transformers.stacked
-            if how == "tensor" and (stacks or is_list)
-            else transformers.first_argument
-        )
-    raise CannotRewrite
+    match how, node:
+        case "grad", _:
+            return [SetFlag(file, node, "create_graph", implies="retain_graph")]
+        case "detach" | "item" | "data", ast.Attribute(value) | ast.Call(ast.Attribute(value), []):
+            return [Substitute(file, node, value)]
+        case "tensor" | "tensor of a list", ast.Call(function, [items, *_]) if (
+            stacks or how != "tensor" or isinstance(items, _SEQUENCES)
+        ):
+            if isinstance(function, ast.Attribute) and not isinstance(items, ast.Starred):
+                stack = Template("TORCH.stack(VALUE)", TORCH=Copy(file, function.value))
+                return [
+                    *(Wrap(file, row, stack) for row in _rows(items)),
+                    Substitute(file, node, items),
+                ]
+        case "float" | "Variable" | "tensor" | "detach", ast.Call(args=[value, *_]):
+            if not isinstance(value, ast.Starred):
+                return [Substitute(file, node, value)]
+    raise CannotRewrite("the cut cannot just be deleted: the computation has to be written anew")
+
+
+def _rows(items: ast.expr) -> Iterator[ast.expr]:
+    """The sequence, and those nested in it."""
+    yield items
+    for row in getattr(items, "elts", ()):
+        if isinstance(row, _SEQUENCES):
+            yield from _rows(row)

@@ -3,45 +3,43 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from ..core.faults import Fault, Place
-from ..core.findings import Repair
 from ..files.project import Project
+from ..rewrites.changes import Lift
 from ..rewrites.dataflow import binds, path_of
-from ..rewrites.document import CannotRewrite, Document
-from ..rewrites.statements import unwrap
-from .attempts import attempt, document_at
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .noise import noise_in
+from .proposals import Attempts, Proposal, attempt, file_at
 from .recompute import reason
 
 
-def propose(project: Project, fault: Fault) -> Iterator[Repair]:
+def propose(project: Project, fault: Fault) -> Attempts:
     if fault.rebuild:
         yield from attempt(_repair, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Repair:
+def _repair(project: Project, fault: Fault) -> Proposal | None:
     guards = {_guard_around(project, place) for place in fault.rebuild}
-    if len(guards) != 1:
-        raise CannotRewrite
-    document, guard = guards.pop()
+    if len(guards) != 1 or not (found := guards.pop()):
+        return None
+    file, guard = found
     made = (span for place in fault.creations for span in place.spans)
-    if noise_in(guard) or any(map(document.span(guard).contains, made)):
-        raise CannotRewrite
+    if noise_in(guard) or any(map(file.span(guard).contains, made)):
+        raise CannotRewrite("filling the cache also creates parameters or draws random numbers")
     description = f"Compute `{_tested(guard)}` on every call: {reason(fault)}."
-    return Repair(description, "recompute", (unwrap(document, guard, guard.body),))
+    return Proposal(description, "recompute", [Lift(file, guard, len(guard.body))])
 
 
-def _guard_around(project: Project, place: Place) -> tuple[Document, ast.If]:
+def _guard_around(project: Project, place: Place) -> tuple[ParsedFile, ast.If] | None:
     for span in reversed(place.spans):
-        document = document_at(project, span)
-        guard = document.parent(document.statement(span))
+        file = file_at(project, span)
+        guard = file.parent(file.statement(span))
         if isinstance(guard, ast.If) and not guard.orelse and _tested(guard) in binds(guard):
             if all(isinstance(statement, ast.Assign) for statement in guard.body):
-                return document, guard
+                return file, guard
             break
-    raise CannotRewrite
+    return None
 
 
 def _tested(guard: ast.If) -> str:

@@ -1,1 +1,1 @@
-"""The edits that repairs are made of. libcst rewrites expressions; the result is spliced in."""
+"""Changing code. `changes` has what a repair may ask for; `applying` does it with libcst."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable
 
 _MUTATORS = frozenset({"append", "extend", "insert", "update", "add", "pop", "clear"})
@@ -42,7 +41,7 @@ def _is_stored(node: ast.AST) -> bool:
 
 
 def variable_of(path: str) -> str:
-    return re.split(r"[.\[]", path)[0]
+    return path.partition("[")[0].partition(".")[0]
 
 
 def is_attribute(path: str) -> bool:

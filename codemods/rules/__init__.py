@@ -31,4 +31,5 @@ RULES: dict[str, Rule] = {
 
 
 def rule_for(fault: Fault) -> Rule:
-    return next(rule for rule in RULES.values() if rule.owns(fault))
+    [owner] = (rule for rule in RULES.values() if rule.owns(fault))
+    return owner

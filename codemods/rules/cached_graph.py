@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
+from ..repairs import detach
 from .rule import Rule
 
 
@@ -17,7 +18,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "reused" and not fault.behind,
     message=_message,
     advice="Detach the value where it is stored, or compute it under `torch.no_grad()`.",
-    repairs=("detach",),
+    repairs=(detach.propose,),
     explanation="""\
 A target, a feature or a data set is computed once by a network and used by every step. The first
 backward frees its graph and the second raises. `eval()` does not switch autograd off.

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
+from ..repairs import boundary, grad_mode
 from .rule import Rule
 
 
@@ -20,7 +21,7 @@ RULE = Rule(
         "Detach the state between optimizer steps, or reset it if the batches are independent."
         " Do not detach it within the span that one backward covers."
     ),
-    repairs=("boundary", "grad_mode"),
+    repairs=(boundary.propose, grad_mode.propose),
     explanation="""\
 A hidden state, a running buffer or another network's last output goes into the next iteration
 still attached. The next backward reaches a graph that is freed or out of date; with no backward,

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 from ..core.faults import UNREGISTERED, Fault
-from .rule import Rule, listed
+from ..repairs import inline, recompute, transplant, unguard
+from ..repairs.phrases import listed
+from .rule import Rule, needs_new_pass
 
 
 def _message(fault: Fault, value: str) -> str:
@@ -17,15 +19,13 @@ RULE = Rule(
     name="hoisted-forward",
     severity="error",
     summary="A value computed once from trained weights is used by every step",
-    owns=lambda fault: (
-        fault.route == "reused" and bool(fault.behind) and fault.stepped_between and not fault.cuts
-    ),
+    owns=lambda fault: fault.route == "reused" and needs_new_pass(fault),
     message=_message,
     advice=(
         "Compute the value in every step. `.detach()` would stop its weights from training, and"
         " `retain_graph=True` would go on using the old ones."
     ),
-    repairs=("recompute", "inline", "unguard", "transplant"),
+    repairs=(recompute.propose, inline.propose, unguard.propose, transplant.propose),
     explanation="""\
 Part of the forward pass stands above the loop, or in `__init__`, although it depends on weights
 that the loop trains. The second backward raises or, behind `retain_graph=True`, the loss goes on

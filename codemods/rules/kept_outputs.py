@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from ..repairs import contents, detach, grad_mode
 from .rule import Rule
 
 RULE = Rule(
@@ -11,7 +12,7 @@ RULE = Rule(
         f"`{value}` keeps a graph in every iteration that no backward needs"
     ),
     advice="Detach what is stored, or compute it under `torch.no_grad()`.",
-    repairs=("detach", "contents", "grad_mode"),
+    repairs=(detach.propose, contents.propose, grad_mode.propose),
     explanation="""\
 Predictions, losses or replay entries are collected with their graphs, and nothing ever sends them
 backward. `.cpu()`, `.clone()` and `eval()` do not cut a graph.

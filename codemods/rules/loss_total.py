@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
+from ..repairs import detach, grad_mode, total
 from .rule import Rule
 
 
@@ -20,7 +21,7 @@ RULE = Rule(
         "Add `.item()` or `.detach()` of each term to the total, and call `backward()` only on"
         " what this step computed."
     ),
-    repairs=("detach", "total", "grad_mode"),
+    repairs=(detach.propose, total.propose, grad_mode.propose),
     explanation="""\
 A total kept for the log adds tensors with their graphs. After a backward each holds a little; in
 an evaluation loop without `no_grad`, each holds a whole forward pass. If the total is also what

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 
 from ..core.faults import Fault
-from ..core.findings import Repair
-from ..files.project import Project
-
-Proposer = Callable[[Project, Fault], Iterator[Repair]]
+from ..repairs.proposals import Proposer
 
 
 @dataclass(frozen=True)
@@ -19,18 +15,14 @@ class Rule:
     severity: str  # of its findings that crash or train wrongly; held memory is always a warning
     summary: str
     explanation: str  # Markdown
-    owns: Callable[[Fault], bool]
+    owns: Callable[[Fault], bool]  # true of exactly one rule
     message: Callable[[Fault, str], str]  # from the fault and the text of the expression used
     advice: str
-    repairs: tuple[str, ...]  # modules of `repairs`, in the order in which they are tried
-
-    def candidates(self, project: Project, fault: Fault) -> Iterator[Repair]:
-        # Imported here because they bring libcst, which a clean file should not wait for.
-        for name in self.repairs:
-            propose: Proposer = import_module(f"..repairs.{name}", __package__).propose
-            yield from propose(project, fault)
+    repairs: tuple[Proposer, ...]  # in the order in which they are tried
 
 
-def listed(names: tuple[str, ...], otherwise: str) -> str:
-    quoted = [f"`{name}`" for name in names[:3]]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]])) or otherwise
+def needs_new_pass(fault: Fault) -> bool:
+    """The backward must train what is behind the value, and neither a cut nor a flag allows it."""
+    is_cut_off = any(severance.how != "grad" for severance in fault.severances)
+    is_unusable = fault.route == "shared" and (fault.kind != "freed" or is_cut_off)
+    return bool(fault.behind) and not fault.cuts and (fault.stepped_between or is_unusable)

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
-from .rule import Rule, listed
+from ..repairs import grad_mode, reconnect
+from ..repairs.phrases import listed
+from .rule import Rule
 
 RULE = Rule(
     name="severed-graph",
@@ -14,7 +16,7 @@ RULE = Rule(
         "Keep the tensor attached on its way to the loss, and take `.item()` or `.detach()` only"
         " for what is logged."
     ),
-    repairs=("reconnect", "grad_mode"),
+    repairs=(reconnect.propose, grad_mode.propose),
     explanation="""\
 Nothing raises, and nothing learns. This is what is left after an error has been silenced by hand:
 `.detach().requires_grad_()`, `Variable(loss)`, `torch.tensor([losses])`, `.item()` in a sum, or a

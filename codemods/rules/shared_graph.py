@@ -1,7 +1,13 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
-from .rule import Rule
+from ..repairs import detach, retain
+from .rule import Rule, needs_new_pass
+
+
+def _owns(fault: Fault) -> bool:
+    is_shared = fault.route == "shared" or (fault.route == "reused" and bool(fault.behind))
+    return is_shared and not needs_new_pass(fault)
 
 
 def _message(fault: Fault, value: str) -> str:
@@ -14,13 +20,13 @@ RULE = Rule(
     name="shared-graph",
     severity="error",
     summary="Two backwards meet in one graph within a step",
-    owns=lambda fault: fault.route in ("shared", "reused"),
+    owns=_owns,
     message=_message,
     advice=(
         "Detach the shared value for the loss that is not meant to train what is behind it."
         " `retain_graph=True` is right only if both losses train it and no step lies between."
     ),
-    repairs=("detach", "retain"),
+    repairs=(detach.propose, retain.propose),
     explanation="""\
 Two losses go through one value. The first backward frees its graph, or its step outdates it.
 

@@ -1,18 +1,8 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
-from .rule import Rule
-
-
-def _owns(fault: Fault) -> bool:
-    needs_new_pass = fault.stepped_between or fault.kind != "freed"
-    is_cut_off = any(severance.how != "grad" for severance in fault.severances)
-    return (
-        fault.route == "shared"
-        and bool(fault.behind)
-        and not fault.cuts
-        and (needs_new_pass or is_cut_off)
-    )
+from ..repairs import recompute, transplant
+from .rule import Rule, needs_new_pass
 
 
 def _message(fault: Fault, value: str) -> str:
@@ -25,13 +15,13 @@ RULE = Rule(
     name="stale-forward",
     severity="error",
     summary="A result is used after its graph was freed or its weights stepped",
-    owns=_owns,
+    owns=lambda fault: fault.route == "shared" and needs_new_pass(fault),
     message=_message,
     advice=(
         "Run the forward pass again after the step, on the attached input. Detaching the old"
         " result would stop the error and the learning with it."
     ),
-    repairs=("recompute", "transplant"),
+    repairs=(recompute.propose, transplant.propose),
     explanation="""\
 A loss takes a result from before another backward or step, and its learner is behind that result.
 The classic is a GAN whose generator loss reuses the discriminator's verdict.

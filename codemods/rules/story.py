@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ..core.faults import DRIVER, Fault, Span
+from ..core.faults import DRIVER, Fault
 from ..core.findings import Finding, Note
 from ..files.project import Project
-from .rule import Rule, listed
-
-_LONGEST_QUOTE = 48
+from ..repairs.phrases import listed, quote
+from .rule import Rule
 
 
 def tell(project: Project, rule: Rule, fault: Fault) -> Finding:
@@ -21,13 +20,6 @@ def tell(project: Project, rule: Rule, fault: Fault) -> Finding:
         fault,
         rule.advice,
     )
-
-
-def quote(project: Project, span: Span) -> str:
-    source = project.source(span.path)
-    start, end = source.extent(span)
-    text = " ".join(source.text[start:end].split()).replace("( ", "(").replace(" )", ")")
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
 
 
 def _notes(fault: Fault) -> list[Note]:

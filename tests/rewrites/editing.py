@@ -1,15 +1,16 @@
-"""Naming the nodes of a small text by their code, and applying edits to it."""
+"""Naming the nodes of a small text by their code, and making changes to it."""
 
 import ast
 
 from gradmend.files.source import Source
-from gradmend.rewrites.document import Document
+from gradmend.rewrites.applying import edits_for
+from gradmend.rewrites.parsed_file import ParsedFile
 
 
 class Text:
     def __init__(self, text):
         self.source = Source("train.py", text)
-        self.document = Document(self.source)
+        self.file = ParsedFile(self.source)
 
     def find(self, kind, code):
         """The last node that `ast.unparse` writes as `code`, or whose first line it is."""
@@ -17,7 +18,7 @@ class Text:
         matches = [node for node in nodes if ast.unparse(node).partition("\n")[0] == code]
         return max(matches, key=lambda node: (node.lineno, node.col_offset))
 
-    def edited(self, *edits):
-        patched = self.source.patched(edits)
+    def edited(self, *changes):
+        patched = self.source.patched(edits_for(changes))
         assert patched.tree  # it parses
         return patched.text

@@ -4,18 +4,17 @@ import ast
 
 import pytest
 from editing import Text
-from gradmend.rewrites import transformers
-from gradmend.rewrites.document import CannotRewrite
-from gradmend.rewrites.expressions import rewrite, rewritten
-from gradmend.rewrites.transformers import call_methods, drop_flag, set_flag
+from gradmend.repairs.detaching import detach
+from gradmend.repairs.uncut import uncut
+from gradmend.rewrites.applying import edits_for
+from gradmend.rewrites.changes import Copy, DropFlag, Insert, SetFlag, Substitute, Template, Wrap
+from gradmend.rewrites.parsed_file import CannotRewrite
 
-DETACH = call_methods("detach")
 
-
-def changed(before, changes):
+def changed(before, target, change, *arguments):
     text = Text(before)
-    nodes = {text.find(ast.expr, code): change for code, change in changes.items()}
-    return text.edited(*rewrite(text.document, nodes))
+    made = change(text.file, text.find(ast.expr, target), *arguments)
+    return text.edited(*(made if isinstance(made, list) else [made]))
 
 
 @pytest.mark.parametrize(
@@ -44,56 +43,80 @@ def changed(before, changes):
             "(a + b).clone().cpu()",
             "t = (a + b).detach().clone().cpu()",
         ),
+        ("for a in f(x):  # why\n\tb\n", "x", "for a in f(x.detach()):  # why\n\tb\n"),
+        ("if a: b\nelif x: c\nelse: d", "x", "if a: b\nelif x.detach(): c\nelse: d"),
+        ("try: a\nexcept E : t = x", "x", "try: a\nexcept E : t = x.detach()"),
+        ("@f(x)\ndef g(): pass", "x", "@f(x.detach())\ndef g(): pass"),
+        ("if a:\n\f  t = x", "x", "if a:\n\f  t = x.detach()"),
         ("t = [x for y in z]", "x", "t = [x.detach() for y in z]"),
         ("t = f'{x:.2f}'", "x", "t = f'{x.detach():.2f}'"),
     ],
 )
 def test_detach(before, target, after):
-    assert changed(before, {target: DETACH}) == after
+    assert changed(before, target, detach) == after
 
 
 def test_changes_within_one_another():
-    changes = {"x": DETACH, "f(x) + y": call_methods("item")}
-    assert changed("t += f(x) + y", changes) == "t += (f(x.detach()) + y).item()"
+    text = Text("t += f(x) + y")
+    outer = Wrap(text.file, text.find(ast.expr, "f(x) + y"), Template("VALUE.item()"))
+    inner = detach(text.file, text.find(ast.expr, "x"))
+    assert text.edited(inner, outer) == "t += (f(x.detach()) + y).item()"
 
 
 def test_an_addition_is_an_insertion_and_replaces_nothing():
     text = Text("t = f(a,  b)")
-    edits = rewrite(text.document, {text.find(ast.expr, "f(a, b)"): DETACH})
+    edits = edits_for([detach(text.file, text.find(ast.expr, "f(a, b)"))])
     assert [edit[1:] for edit in edits] == [(12, 12, ".detach()")]
 
 
-def test_a_rewritten_copy_takes_only_the_changes_within_it():
+def test_a_copy_takes_only_the_changes_within_it():
     text = Text("a = x\nb = f(y)")
-    changes = {text.find(ast.expr, name): DETACH for name in "xy"}
-    statement = text.find(ast.stmt, "b = f(y)")
-    assert rewritten(text.document, statement, changes) == "b = f(y.detach())"
+    changes = [detach(text.file, text.find(ast.expr, name)) for name in "xy"]
+    last = text.find(ast.stmt, "b = f(y)")
+    insertion = Insert(text.file, last, [Copy(text.file, last, changes)], after=True)
+    assert text.edited(insertion) == "a = x\nb = f(y)\nb = f(y.detach())"
 
 
 @pytest.mark.parametrize(
-    ("before", "target", "change", "after"),
+    ("before", "target", "how", "after"),
     [
-        ("t = x.data", "x.data", "receiver", "t = x"),
-        ("t = (a + b).detach()", "(a + b).detach()", "receiver", "t = a + b"),
-        ("t = 2 * (a + b).item()", "(a + b).item()", "receiver", "t = 2 * (a + b)"),
-        ("t = 2 * float(a + b)", "float(a + b)", "first_argument", "t = 2 * (a + b)"),
-        ("t = float(a + b) ** 2", "float(a + b)", "first_argument", "t = (a + b) ** 2"),
-        ("t = V(a + b)[0]", "V(a + b)", "first_argument", "t = (a + b)[0]"),
-        ("t = V(a + b).sum()", "V(a + b)", "first_argument", "t = (a + b).sum()"),
-        ("t = V(a +\n  b, k=1)", "V(a + b, k=1)", "first_argument", "t = (a +\n  b)"),
-        ("t = (f(a)\n  .g()).data", "f(a).g().data", "receiver", "t = (f(a)\n  .g())"),
-        ("t = V(f(a)\n  .g())", "V(f(a).g())", "first_argument", "t = (f(a)\n  .g())"),
-        ("t = th.tensor([a], k=1)", "th.tensor([a], k=1)", "stacked", "t = th.stack([a])"),
+        ("t = x.data", "x.data", "data", "t = x"),
+        ("t = (a + b).detach()", "(a + b).detach()", "data", "t = a + b"),
+        ("t = 2 * (a + b).item()", "(a + b).item()", "data", "t = 2 * (a + b)"),
+        ("t = 2 * float(a + b)", "float(a + b)", "Variable", "t = 2 * (a + b)"),
+        ("t = float(a + b) ** 2", "float(a + b)", "Variable", "t = (a + b) ** 2"),
+        ("t = V(a + b)[0]", "V(a + b)", "Variable", "t = (a + b)[0]"),
+        ("t = V(a + b).sum()", "V(a + b)", "Variable", "t = (a + b).sum()"),
+        ("t = V(a +\n  b, k=1)", "V(a + b, k=1)", "Variable", "t = (a +\n  b)"),
+        ("t = (f(a)\n  .g()).data", "f(a).g().data", "data", "t = (f(a)\n  .g())"),
+        ("t = V(f(a)\n  .g())", "V(f(a).g())", "Variable", "t = (f(a)\n  .g())"),
+        ("t = th.tensor([a], k=1)", "th.tensor([a], k=1)", "tensor", "t = th.stack([a])"),
+        (
+            "t = th.tensor([[a], [b]])",
+            "th.tensor([[a], [b]])",
+            "tensor",
+            "t = th.stack([th.stack([a]), th.stack([b])])",
+        ),
+        ("t = V(a or b) and c", "V(a or b)", "Variable", "t = (a or b) and c"),
+        ("t = (x.data)", "x.data", "data", "t = (x)"),
     ],
 )
-def test_removing_a_cut_keeps_the_meaning_of_its_surroundings(before, target, change, after):
-    assert changed(before, {target: getattr(transformers, change)}) == after
+def test_removing_a_cut_keeps_the_meaning_of_its_surroundings(before, target, how, after):
+    assert changed(before, target, uncut, how) == after
 
 
-def test_a_replacement_is_enclosed_where_it_must_be():
-    change = transformers.replace_with("a + b")
-    assert changed("t = x * 2", {"x": change}) == "t = (a + b) * 2"
-    assert changed("t = f(x)", {"x": change}) == "t = f(a + b)"
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("x * 2", "(a + b) * 2"),
+        ("f(x)", "f(a + b)"),
+        ("x - c", "a + b - c"),
+        ("c - x", "c - (a + b)"),
+        ("x(c)", "(a + b)(c)"),
+    ],
+)
+def test_a_substitute_is_enclosed_where_it_must_be(before, after):
+    assert changed(before, "x", Substitute, Template("A + b", A="a")) == after
 
 
 FLAGGED = [
@@ -105,8 +128,8 @@ FLAGGED = [
 ]
 
 
-def with_call_changed(call, change):
-    return changed(call, {ast.unparse(ast.parse(call)): change})
+def with_call_changed(call, change, argument):
+    return changed(call, ast.unparse(ast.parse(call)), change, argument)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +141,7 @@ def with_call_changed(call, change):
     ],
 )
 def test_set_flag(before, after):
-    assert with_call_changed(before, set_flag("keep")) == after
+    assert with_call_changed(before, SetFlag, "keep") == after
 
 
 @pytest.mark.parametrize(
@@ -126,19 +149,19 @@ def test_set_flag(before, after):
     [*FLAGGED, ("f(k=1)", "f(keep=True, k=1)"), ("f()", "f(\n    keep=True\n)")],
 )
 def test_drop_flag(before, after):
-    assert with_call_changed(before, drop_flag("keep")) == after
+    assert with_call_changed(before, DropFlag, "keep") == after
 
 
 @pytest.mark.parametrize(
-    ("call", "change"),
+    ("call", "change", "argument"),
     [
-        ("f(keep=flag)", drop_flag("keep")),
-        ("f(keep=True,  # why\n)", drop_flag("keep")),
-        ("f(*a)", transformers.first_argument),
-        ("f(a)", transformers.receiver),
-        ("tensor([a])", transformers.stacked),
+        ("f(keep=flag)", DropFlag, "keep"),
+        ("f(keep=True,  # why\n)", DropFlag, "keep"),
+        ("f(*a)", uncut, "Variable"),
+        ("f(a)", uncut, "item"),
+        ("tensor([a])", uncut, "tensor"),
     ],
 )
-def test_what_cannot_be_done_is_refused(call, change):
+def test_what_cannot_be_done_is_refused(call, change, argument):
     with pytest.raises(CannotRewrite):
-        with_call_changed(call, change)
+        with_call_changed(call, change, argument)

@@ -11,8 +11,8 @@ import time
 
 from gradmend.core.findings import Edit
 from gradmend.files.project import Project
+from gradmend.repairs.phrases import quote
 from gradmend.rules import rule_for
-from gradmend.rules.story import quote
 from gradmend.verify.real import RealProgram
 from harness import PATIENCE, write_files
 

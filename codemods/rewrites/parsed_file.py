@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from itertools import chain, count
 
 from ..core.faults import Span
 from ..files.source import Source
@@ -13,12 +13,17 @@ from ..files.source import Source
 Extent = tuple[int, int]
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Module
 
+_UNNAMED = "the value that would have to change is no expression of its own in the code"
+
 
 class CannotRewrite(Exception):
-    pass
+    """The code rules a repair out. The message tells the user why, as a clause."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
 
 
-class Document:
+class ParsedFile:
     def __init__(self, source: Source) -> None:
         self.path = source.path
         self.text = source.text
@@ -38,14 +43,16 @@ class Document:
 
     def node(self, span: Span) -> ast.AST:
         """The innermost node with exactly this span."""
-        if span.path != self.path or span[1:] not in self._at:
-            raise CannotRewrite
+        if span.path != self.path:
+            raise CannotRewrite("the code that would have to change is spread over several files")
+        if span[1:] not in self._at:
+            raise CannotRewrite(_UNNAMED)
         return self._at[span[1:]]
 
     def expression(self, span: Span) -> ast.expr:
         node = self.node(span)
         if not isinstance(node, ast.expr):
-            raise CannotRewrite
+            raise CannotRewrite(_UNNAMED)
         return node
 
     def parent(self, node: ast.AST) -> ast.AST | None:
@@ -58,8 +65,9 @@ class Document:
             yield current
             current = self._parents.get(current)
 
-    def statement(self, span: Span) -> ast.stmt:
-        return next(node for node in self.lineage(self.node(span)) if isinstance(node, ast.stmt))
+    def statement(self, at: Span | ast.AST) -> ast.stmt:
+        inner = self.node(at) if isinstance(at, Span) else at
+        return next(node for node in self.lineage(inner) if isinstance(node, ast.stmt))
 
     def function(self, node: ast.AST) -> Definition:
         around = self.lineage(self._parents.get(node, node))
@@ -79,17 +87,13 @@ class Document:
             found = [next((s for s in lineage if s in block), None) for lineage in lineages]
             if all(found):
                 return [statement for statement in found if statement]
-        raise CannotRewrite
+        raise CannotRewrite("the statements that would have to change share no block")
 
     def encloses(self, outer: ast.AST, inner: ast.AST) -> bool:
         return outer in self.lineage(inner)
 
     def extent(self, node: ast.expr | ast.stmt | ast.keyword) -> Extent:
         return self._source.extent(self.span(node))
-
-    def code(self, node: ast.expr | ast.stmt) -> str:
-        start, end = self.extent(node)
-        return self.text[start:end]
 
     def line_start(self, offset: int) -> int:
         return self.text.rfind("\n", 0, offset) + 1
@@ -108,19 +112,34 @@ class Document:
         line = self.line_start(start)
         return not self.text[line:start].strip() and not self.text.endswith("\\\n", 0, line)
 
-    def ends_line(self, statement: ast.stmt) -> bool:
-        end = self.extent(statement)[1]
-        return bool(re.fullmatch(r"\s*;?\s*(#.*)?", self.text[end : self.line_end(end)]))
+    def indentation_step(self, statement: ast.stmt) -> str:
+        """How much deeper this file indents a block, judged near `statement`."""
+        for node in self.lineage(statement):
+            body = getattr(node, "body", None)
+            if isinstance(node, ast.stmt) and isinstance(body, list) and self.starts_line(body[0]):
+                return self.indentation(body[0]).removeprefix(self.indentation(node))
+        return "    "
 
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", self.text))
+    def line_mates(self, statement: ast.stmt) -> list[ast.stmt]:
+        """The statement, and those that semicolons join to it."""
+        block = self.block(statement)
+        first = last = block.index(statement)
+        while first and not self.starts_line(block[first]):
+            first -= 1
+        while last + 1 < len(block) and not self.starts_line(block[last + 1]):
+            last += 1
+        return block[first : last + 1]
+
+    def is_elif(self, node: ast.stmt) -> bool:
+        return isinstance(node, ast.If) and self.text.startswith("elif", self.extent(node)[0])
 
     def fresh_name(self, *wishes: str) -> str:
-        numbered = (f"{wishes[-1]}_{number}" for number in range(2, len(self.words) + 3))
-        return next(name for name in (*wishes, *numbered) if name and name not in self.words)
+        """The first of them that is no word of the file, not even in a string."""
+        words = set("".join(c if c.isalnum() or c == "_" else " " for c in self.text).split())
+        numbered = (f"{wishes[-1]}_{number}" for number in count(2))
+        return next(name for name in chain(wishes, numbered) if name not in words)
 
 
 @lru_cache(maxsize=16)
-def document_of(source: Source) -> Document:
-    return Document(source)
+def parsed(source: Source) -> ParsedFile:
+    return ParsedFile(source)

@@ -1,0 +1,58 @@
+"""What every kind of repair gives, and how it finds the code of a fault."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, ParamSpec
+
+from ..core.faults import DRIVER, Fault, Place, Span
+from ..core.findings import Effect
+from ..files.project import Project
+from ..rewrites.changes import Change
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile, parsed
+
+_Arguments = ParamSpec("_Arguments")
+
+
+class Proposal(NamedTuple):
+    description: str  # what it does, and why that is the right thing here
+    effect: Effect
+    changes: Sequence[Change]
+    makes_numbers: bool = False
+
+
+# Proposals, best first, and the reasons why others cannot be made.
+Attempts = Iterator[Proposal | CannotRewrite]
+Proposer = Callable[[Project, Fault], Attempts]
+
+
+def attempt(
+    build: Callable[_Arguments, Proposal | None], *args: _Arguments.args, **kw: _Arguments.kwargs
+) -> Attempts:
+    """What `build` gives or raises. It gives None where the fault is not of its kind."""
+    try:
+        proposal = build(*args, **kw)
+    except CannotRewrite as obstacle:
+        yield obstacle
+    else:
+        yield from filter(None, [proposal])
+
+
+def file_at(project: Project, span: Span) -> ParsedFile:
+    if span.path == DRIVER:
+        raise CannotRewrite("the patch belongs in the code that calls this, which is out of sight")
+    return parsed(project.source(span.path))
+
+
+def loop_of(project: Project, fault: Fault) -> tuple[ParsedFile, ast.For | ast.While]:
+    if fault.loop:
+        file = file_at(project, fault.loop)
+        if isinstance(loop := file.node(fault.loop), ast.For | ast.While):
+            return file, loop
+    raise CannotRewrite("the patch belongs in a `for` or `while` statement, and there is none")
+
+
+def in_frame(place: Place, depth: int) -> Span:
+    """What the function that runs at `depth` was executing at that moment."""
+    return next((level.span for level in place.stack[depth:] if not level.is_loop), place.span)
