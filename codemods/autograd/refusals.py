@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .storage import Versions
 from .trace import Backward, Error, Handover, Node, Trace, Write
 
 
 class Refusal(NamedTuple):
     error: Error
-    event: Backward | Write | Handover
+    event: Backward | Write | Handover | Node  # a node is an operation that takes the value
     value: Node | None  # None where it is a leaf, which the event names
 
 
-def refusals(trace: Trace) -> list[Refusal]:
+def refusals(trace: Trace, versions: Versions) -> list[Refusal]:
     """Those that are sure to be refused, in order of time."""
-    found = [*_backwards(trace), *_writes(trace), *_handovers(trace)]
+    found = [*_backwards(trace), *_writes(trace), *_uses(trace, versions), *_handovers(trace)]
     return sorted(found, key=lambda refusal: refusal.event.time)
 
 
@@ -35,6 +36,15 @@ def _writes(trace: Trace) -> Iterator[Refusal]:
                 yield Refusal("view-write", write, write.node)
             elif write.leaf is not None:
                 yield Refusal("leaf-write", write, None)
+
+
+def _uses(trace: Trace, versions: Versions) -> Iterator[Refusal]:
+    """Of a protected view whose storage has been written since it was made."""
+    for node in trace.nodes:
+        for view in (parent.origin for parent in node.parents if node.op not in ("pass", "cut")):
+            writes = versions.between(view.protects, view.time, node.time) if view.protects else ()
+            if view.sure and not all(write.silent for write in writes):
+                yield Refusal("view-write", node, view)
 
 
 def _handovers(trace: Trace) -> Iterator[Refusal]:

@@ -57,7 +57,7 @@ class Replay:
 
     @cached_property
     def refusals(self) -> list[Refusal]:
-        return refusals(self.trace)
+        return refusals(self.trace, self.versions)
 
     @cached_property
     def children(self) -> dict[Node, list[Node]]:

@@ -129,6 +129,7 @@ class Node:
     form: Form = "operator"
     saves: bool = False  # it saved tensors, which a backward frees
     saved: tuple[Saved, ...] = ()  # those of them that the program can write to
+    protects: Storage | None = None  # it is a view that is not to be used once this is written
     switch: Span | None = None  # for a `no_grad` cut, the expression that switched autograd off
     whole: bool = True  # the expression at `span` evaluates to this very value
     accumulates: bool = False  # `total += term`, or `total = total + term`
@@ -163,9 +164,9 @@ class Optimizer:
     complete: bool = True  # False where it may own more than `weights`
     guessed: bool = False  # `weights` were worked out from how it is used
 
-    _own: set[Weights] = field(default_factory=set)
-    _around: set[Weights] = field(default_factory=set)  # the unknown things that own some of them
-    _indexed: int = 0
+    _own: set[Weights] = field(default_factory=set, repr=False)
+    _around: set[Weights] = field(default_factory=set, repr=False)  # their unknown owners
+    _indexed: int = field(default=0, repr=False)
 
     def covers(self, weights: Weights) -> bool:
         if self._indexed != len(self.weights):

@@ -36,6 +36,7 @@ class Cell:
     whole: Cell | None = None  # the unknown result that it is an item of
     viewed: Cell | None = None  # the tensor that it is a view of
     storage: Storage | None = None  # made when `storage_of` first asks for it
+    views: tuple[Cell, ...] = ()
     is_protected = False  # a view that autograd allows no write to
     is_detached = False  # it shares that storage, and has a history of its own
     is_data = False  # a `.data`, through which writes go unnoticed
@@ -62,7 +63,8 @@ class Cell:
 
 
 def storage_of(cell: Cell) -> Storage:
-    while cell.viewed is not None:
+    """`.data` has a version of its own, so it counts as another storage."""
+    while cell.viewed is not None and not cell.is_data:
         cell = cell.viewed
     if cell.storage is None:
         cell.storage = Storage() if cell.leaf is None else cell.leaf.storage

@@ -19,6 +19,8 @@ from ...autograd.trace import (
 from ..machine import Machine, is_trainable
 from ..values import Cell, Opaque, storage_of, tensor
 
+_MOST_VIEWS = 32  # of one tensor, whose histories follow a write to it
+
 
 def save(node: Node | None, saved: Iterable[Opaque | Weights]) -> None:
     """Says exactly what an operation saved of its operands, its weights and its result."""
@@ -33,7 +35,13 @@ def view_of(value: Opaque, node: Node | None, protected: bool = False) -> Opaque
     """A view is `protected` if it is one of several that one call returns."""
     result = tensor(node)
     result.cell.viewed = value.cell
-    result.cell.is_protected = protected or value.cell.is_protected
+    if node is None or node.op != "cut":
+        result.cell.is_protected = protected or value.cell.is_protected
+    if node is not None and result.cell.is_protected:
+        node.protects = storage_of(value.cell)
+    else:
+        base = _base(value.cell)
+        base.views = (*base.views[-_MOST_VIEWS:], result.cell)
     return result
 
 
@@ -50,38 +58,60 @@ def write(
 
     If it `saves`, that is the sources, or else `saved`, in which `target` stands for the result.
     """
-    cell = base = target.cell
-    silent = cell.is_data
-    while base.viewed is not None:
-        base = base.viewed
-        silent = silent or base.is_data
-    base.writes += 1
-    is_cut = cell is not base and (cell.is_detached or bool(cell.node and cell.node.op == "cut"))
-    if base.leaf is not None and (silent or is_cut or not m.grad_enabled):
-        update_by_hand(m, [base.leaf], silent)
-        return target
-    event = Write(m.tick(), m.place, storage_of(cell), silent, m.guesses)
-    m.trace.writes.append(event)
-    if not m.grad_enabled:
+    cell, base = target.cell, _base(target.cell)
+    before = m.clock
+    event = _raise_version(m, cell)
+    has_graph = any(one.cell.leaf or (one.node and one.node.live) for one in (target, *sources))
+    if not m.grad_enabled or not (event or has_graph):
         return target
     m.effects += base.node is None or base.node.stack != m.stack
-    written = target if cell is base or silent or is_cut else Opaque(base)
-    node = event.node = m.operation(op, [written, *sources], form, saves)
+    # A write through a view becomes a node of the base, which any backward frees.
+    is_view = cell is not base
+    written = Opaque(base) if is_view else target
+    node = m.operation(op, [written, *sources], form, saves or is_view)
     if node is None:
         return Opaque(cell)
-    event.protected = cell.is_protected
-    event.leaf = _trainable_leaf(written.cell)
-    if saves:
-        # The operands are saved before the write, and the result after it.
-        node.saved = tuple(
-            Saved(storage_of(one.cell), node.time if one is target else event.time - 1)
-            for one in (sources if saved is None else saved)
-        )
+    if event:
+        event.node, event.protected, event.leaf = node, cell.is_protected, _trainable_leaf(base)
+    # The operands are saved before the write, and the result after it.
+    node.saved = tuple(
+        Saved(storage_of(one.cell), node.time if one is target else before)
+        for one in (() if not saves or op == "copy" else sources if saved is None else saved)
+    )
     if node.live or any(source.cell.node or source.cell.leaf for source in sources):
         node.whole = form == "function"
         node.scalar = bool(cell.scalar or (written.node and written.node.origin.scalar))
-        cell.node = written.cell.node = node
+        for sharer in (cell, base, *(view for view in base.views if _base(view) is base)):
+            sharer.node = node
     return Opaque(cell)
+
+
+def _base(cell: Cell) -> Cell:
+    """The tensor whose history a view shares."""
+    while cell.viewed is not None and not (cell.is_detached or cell.is_data or _is_cut(cell)):
+        cell = cell.viewed
+    return cell
+
+
+def _is_cut(view: Cell) -> bool:
+    return view.node is not None and view.node.form == "no_grad"
+
+
+def _raise_version(m: Machine, cell: Cell) -> Write | None:
+    """None where it updates a parameter by hand, which is a step."""
+    owner = cell
+    while owner.viewed is not None:
+        owner = owner.viewed
+    owner.writes += 1
+    storage = storage_of(cell)
+    is_silent = storage is not storage_of(owner)
+    if owner.leaf is not None and (_base(cell) is not owner or not m.grad_enabled):
+        update_by_hand(m, [owner.leaf], is_silent)
+        return None
+    if is_silent:
+        m.trace.writes.append(Write(m.tick(), m.place, storage_of(owner), True, m.guesses))
+    m.trace.writes.append(Write(m.tick(), m.place, storage, False, m.guesses))
+    return m.trace.writes[-1]
 
 
 def update_by_hand(m: Machine, weights: list[Weights], silent: bool = False) -> None:

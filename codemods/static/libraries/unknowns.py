@@ -153,6 +153,8 @@ def set_attribute(m: Machine, owner: Opaque, name: str, value: Value) -> None:
         tensors.require_grad(m, owner, value)
     elif name == "data" and cell.leaf is not None:
         storages.update_by_hand(m, [cell.leaf], silent=True)
+    elif name == "grad" and cell.leaf is not None and value is None:
+        training.zero(m, Optimizer("", [cell.leaf]), [], {})
     elif name not in ("grad", "data"):
         set_part(owner, "." + name, value)
 

@@ -79,6 +79,15 @@ def _is_basic(index: Value) -> bool:
     return not (type(index) is Opaque and index.cell.tensor)
 
 
+def _leaves_some_out(index: Value) -> bool:
+    """False for slices that may cover all of a tensor: a write to those saves nothing."""
+    if type(index) is Seq and index.kind == "tuple":
+        return any(map(_leaves_some_out, index.items))
+    if type(index) is Slice:
+        return type(index.start) is int and index.start > 0
+    return isinstance(index, int) or not _is_basic(index)
+
+
 def _position(m: Machine, sequence: Seq, index: Value) -> int | None:
     size = len(sequence.items)
     if type(index) is Opaque and size:
@@ -124,7 +133,7 @@ def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
     m.heap.effects += 1
     if kind is Opaque:
         if owner.cell.tensor or owner.cell.leaf:
-            tensors.write(m, owner, [value], "setitem", saves=isinstance(index, int))
+            tensors.write(m, owner, [value], "setitem", saves=_leaves_some_out(index))
         elif type(index) is Slice or (type(index) is Seq and Slice in map(type, index.items)):
             tensors.write(m, owner, [value], "setitem")
         else:
