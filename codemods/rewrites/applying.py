@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..core.findings import Edit
 from .changes import (
     Change,
+    Enclose,
     ExpressionChange,
     Insert,
     Move,
@@ -37,7 +38,7 @@ def edits_for(changes: Sequence[Change]) -> tuple[Edit, ...]:
     by_line: dict[ast.stmt, list[StatementChange]] = defaultdict(list)
     for each in _leaving_no_block_empty(statements):
         by_line[each.file.line_mates(each.node)[0]].append(each)
-    moved = {move.node for move in moves}
+    moved = {taken.node for taken in (*moves, *changes) if isinstance(taken, Move | Enclose)}
     for on_line in by_line.values():
         edits += statement_edits(on_line, moved)
     # What is inserted after a block whose last line goes must not fall within that line.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Container, Sequence
+from itertools import groupby
+from typing import cast
 
 import libcst as cst
 
@@ -25,7 +27,6 @@ from .expression_changes import built, expression_of
 from .parsed_file import CannotRewrite, Extent
 
 _Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
-_SHARED_LINE = "the patch needs a line of its own, where `;` or `:` joins statements on one line"
 
 
 def statement_edits(changes: Sequence[StatementChange], moved: Container[ast.AST]) -> list[Edit]:
@@ -91,36 +92,51 @@ class _Rearranging(cst.CSTTransformer):
 
     def _line(self, line: _Line) -> list[cst.CSTNode]:
         """New statements get lines of their own at either end of a line, and `;` within it."""
-        above: list[cst.CSTNode] = []
-        below: list[cst.CSTNode] = []
-        within: list[cst.CSTNode] = []
-        staying: dict[cst.CSTNode, Extent] = {}
-        is_alone = isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1
-        ending = line.trailing_whitespace
+        is_suite = isinstance(line, cst.SimpleStatementSuite)
+        is_alone = len(line.body) == 1 and not is_suite
+        parts: list[cst.CSTNode] = []
         for statement, small in zip(self._mates, line.body, strict=True):
             before, instead, after = self._plan(statement)
-            if isinstance(line, cst.SimpleStatementLine):
-                above, before = (before, []) if small is line.body[0] else (above, before)
-                below, after = (after, []) if small is line.body[-1] else (below, after)
+            parts += before if small is line.body[0] and not is_suite else map(_joinable, before)
             if is_alone and instead:
-                *earlier, last = instead
-                if isinstance(last, cst.SimpleStatementLine):
-                    last = last.with_changes(trailing_whitespace=ending)
-                return [*above, *earlier, last, *below]
-            if is_alone and statement in self._moved:
-                ending = cst.TrailingWhitespace()
-            if instead is None:
-                staying[small] = self._excerpt.extents[small]
-            own = [small] if instead is None else map(_small, instead)
-            within += [*map(_small, before), *own, *map(_small, after)]
-        if not within:
-            return [*above, *[cst.EmptyLine(comment=ending.comment)] * bool(ending.comment), *below]
-        body = list(within)
-        if within[-1] is not line.body[-1]:
-            body[-1] = within[-1].with_changes(semicolon=line.body[-1].semicolon)
-        pairs = zip(within, body, strict=True)
-        self.kept = [(staying[old], new) for old, new in pairs if old in staying]
-        return [*above, line.with_changes(body=body), *below]
+                parts += [*instead[:-1], _joinable(instead[-1])]
+            else:
+                parts += [small] if instead is None else map(_joinable, instead)
+            parts += after if small is line.body[-1] and not is_suite else map(_joinable, after)
+        ending = line.trailing_whitespace
+        if is_alone and self._mates[0] in self._moved:
+            ending = cst.TrailingWhitespace()
+        lines = self._lines(parts, line, ending)
+        if not is_suite:
+            return lines
+        if len(lines) == 1 and isinstance(lines[0], cst.SimpleStatementLine):
+            return [line.with_changes(body=lines[0].body)]
+        self.kept = []  # they get another depth
+        return [cst.IndentedBlock(cast(list[cst.BaseStatement], lines), indent=self._step)]
+
+    def _lines(
+        self, parts: list[cst.CSTNode], old: _Line, ending: cst.TrailingWhitespace
+    ) -> list[cst.CSTNode]:
+        """Each run of joinable parts as a line. The last of these ends as the old one did."""
+        smalls = [part for part in parts if isinstance(part, cst.BaseSmallStatement)]
+        lines: list[cst.CSTNode] = []
+        if ending.comment and not smalls:
+            lines.append(cst.EmptyLine(comment=ending.comment))
+        for is_run, group in groupby(parts, key=smalls.__contains__):
+            if not is_run:
+                lines += group
+                continue
+            *run, last = (part for part in group if isinstance(part, cst.BaseSmallStatement))
+            is_end = last is smalls[-1]
+            semicolon = old.body[-1].semicolon if is_end else cst.MaybeSentinel.DEFAULT
+            body = [*run, last.with_changes(semicolon=semicolon)]
+            pairs = zip((*run, last), body, strict=True)
+            self.kept += [
+                (self._excerpt.extents[was], now) for was, now in pairs if was in old.body
+            ]
+            line = cst.SimpleStatementLine(body)
+            lines.append(line.with_changes(trailing_whitespace=ending) if is_end else line)
+        return lines
 
     def _new(self, statement: NewStatement) -> cst.BaseStatement:
         if isinstance(statement, Under):
@@ -143,7 +159,9 @@ class _Rearranging(cst.CSTTransformer):
         assert isinstance(compound, cst.If | cst.With)
         block, tail = compound.body, change.node.body[-change.size :]
         if not isinstance(block, cst.IndentedBlock) or not self._file.starts_line(tail[0]):
-            raise CannotRewrite(_SHARED_LINE)
+            raise CannotRewrite(
+                "the statement shares its line with one that must stay in the block"
+            )
         split = len(block.body) - sum(map(self._file.starts_line, tail))
         if split:
             rest = compound.with_changes(body=block.with_changes(body=block.body[:split]))
@@ -164,8 +182,8 @@ def _line_ending(move: Move) -> cst.TrailingWhitespace:
     return endings[0] if endings and endings[0].comment else cst.TrailingWhitespace()
 
 
-def _small(node: cst.CSTNode) -> cst.BaseSmallStatement:
-    """The statement, to share a line with others."""
-    if not isinstance(node, cst.SimpleStatementLine) or node.trailing_whitespace.comment:
-        raise CannotRewrite(_SHARED_LINE)
-    return node.body[0]
+def _joinable(node: cst.CSTNode) -> cst.CSTNode:
+    """The statement without its line, if it can share one."""
+    if isinstance(node, cst.SimpleStatementLine) and not node.trailing_whitespace.comment:
+        return node.body[0]
+    return node

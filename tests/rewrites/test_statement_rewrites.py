@@ -67,11 +67,16 @@ def test_a_compound_statement_is_indented_as_a_whole():
     assert after == "if a:\n  x()\n  with c:\n    new\n"
 
 
-@pytest.mark.parametrize("after", [False, True])
-@pytest.mark.parametrize("statement", ["if b:\n  c", "b  # would swallow the rest"])
-def test_what_cannot_share_a_line_is_refused(after, statement):
-    with pytest.raises(CannotRewrite):
-        edited("if a: x()\n", Insert, [Template(statement)], after)
+@pytest.mark.parametrize(
+    ("before", "new", "after"),
+    [
+        ("a; x(); b  # why\n", Template("c  # how"), "a\nc  # how\nx(); b  # why\n"),
+        ("if a:\n\tb; x()\n", Under(["c"], NEW), "if a:\n\tb\n\twith c:\n\t\tnew\n\tx()\n"),
+        ("if a: x()  # why\n", Template("c  # how"), "if a:\n    c  # how\n    x()  # why\n"),
+    ],
+)
+def test_a_line_is_split_for_what_cannot_share_it(before, new, after):
+    assert edited(before, Insert, [new]) == after
 
 
 def test_nothing_goes_before_an_elif():
@@ -156,7 +161,7 @@ def test_lift(size, after):
 
 @pytest.mark.parametrize(
     ("before", "reason"),
-    [("with c:  # why\n  a\n", "comment"), ("with c:\n  a; b\n", "line of its own")],
+    [("with c:  # why\n  a\n", "comment"), ("with c:\n  a; b\n", "shares its line")],
 )
 def test_a_refusal_gives_its_reason(before, reason):
     with pytest.raises(CannotRewrite, match=reason):
