@@ -181,6 +181,7 @@ class Fault(NamedTuple):
     ] = ()  # where the learners behind it were made, which must not recur
     rivals: bool = False  # the two backwards may be meant for different optimizers
     severances: tuple[Severance, ...] = ()
+    raises: bool = False  # the loss of a `severed` fault has no graph at all
     switch: Span | None = None  # the `no_grad` under which `built` ran, where that is the cut
     revivals: tuple[Span, ...] = ()  # the `requires_grad` that hide those cuts
     retains: tuple[Span, ...] = ()  # backwards that keep this graph by `retain_graph=True`

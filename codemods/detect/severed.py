@@ -67,6 +67,7 @@ def severed_fault(training: Training, current: Update) -> Fault | None:
         learners=names_of(current.learners),
         behind=names_of(w for n in ancestors(cuts) for w in n.weights if w in current.learners),
         severances=() if _is_ambiguous(way) else tuple(severances),
+        raises=not current.nodes,
         switch=last.switch,
         revivals=tuple(dict.fromkeys(span for span in revived if span)),
         retains=(event.place.span,) if event.retain else (),

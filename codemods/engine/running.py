@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from ..core.faults import Fault, Span
-from ..core.findings import Evidence, Finding, Report, SetupError
+from ..core.findings import Evidence, Finding, Problem, Report, SetupError
 from ..files.project import Project
 from ..files.shifts import inverse, shift_span
 from ..verify.real import RealProgram
+from ..verify.real.run import Run
 from ..verify.trial import Trial, Verifier
 from .examine import keep_only, mend, rehearser, wanted
 from .mending import Mending
@@ -41,7 +44,20 @@ def examine_run(project: Project, files: list[str], options: Options) -> Report:
         run, report.run = judges.program.run(project), judges.program.summary()
     sent = (event.place.spans for traced in run.processes for event in traced.backwards)
     report.coverage = found.coverage(run.statements.union(*sent))
+    report.problems.extend(_unexplained(project, run, report.findings))
     return report
+
+
+def _unexplained(project: Project, run: Run, findings: list[Finding]) -> Iterator[Problem]:
+    """The errors that torch raised and that no finding accounts for."""
+    explained = {finding.fault.anchor for finding in findings}
+    for span, error, _ in run.unexplained:
+        if span not in explained:
+            source = project.source(span.path)
+            start = source.locate(source.extent(span)[0])
+            quoted = re.split(r"\.\s|\n", error)[0]
+            message = f'this backward raised "{quoted}", and gradmend cannot tell the cause'
+            yield Problem(span.path, message, start.line, start.cell)
 
 
 def narrow_run(project: Project, report: Report, chosen: list[Finding], options: Options) -> Report:
@@ -91,6 +107,9 @@ class _Watcher:
             return Observation(tuple(self.known))
         run, horizon = self.program.run(project), self._horizon
         if run.failed and not run.went_past_a_crash:
+            return Observation((), mistakes=1)
+        unexplained = [e for e in run.unexplained if horizon is None or e.backwards < horizon]
+        if len(unexplained) > len(self.program.run(self._project).unexplained):
             return Observation((), mistakes=1)
         # A fault beyond where the original's crash ended it is not of the repair's making.
         return Observation(

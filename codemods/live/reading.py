@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ from .tracing import Traced
 
 _PILE = 3  # a variable keeps its last value while the next is made, so two graphs are no pile
 _UNEXPLAINED_PILE = 8
-_RAISED = ("freed", "outdated")
+_RAISED = ("freed", "spoilt")
 
 
 class Sighting(NamedTuple):
@@ -31,20 +30,23 @@ class Sighting(NamedTuple):
     backwards: int  # how many came before it showed
 
 
-def read_faults(traced: Traced) -> list[Sighting]:
-    return _Reading(traced).sightings()
+class Unexplained(NamedTuple):
+    """Torch raised at a backward for a cause that the model does not see."""
+
+    span: Span
+    error: str  # in torch's words
+    backwards: int  # how many came before it
 
 
-class _Reading:
+class Reading:
     def __init__(self, traced: Traced) -> None:
         self._traced = traced
-        self._troubles = traced.troubles
         self._training = Training(traced.trace)
 
     def sightings(self) -> list[Sighting]:
         found = [self._confirmed(fault) for fault, _ in diagnose([self._traced.trace])]
         faults = [fault for fault in found if fault]
-        faults += self._unexplained_failures(faults)
+        faults += self._without_graph(faults)
         faults += self._starved_optimizers(faults)
         faults += self._unexplained_piles()
         # With no project code on the stack there is no line to report.
@@ -57,10 +59,6 @@ class _Reading:
         times = (node.time for node in self._training.at[fault.built.span])
         return bisect_left(backwards, min(times, default=0), key=by_time)
 
-    def _troubles_at(self, place: Place) -> set[str]:
-        pairs = zip(self._traced.backwards, self._troubles, strict=False)
-        return {trouble for event, trouble in pairs if event.place.site == place.site}
-
     def _confirmed(self, fault: Fault) -> Fault | None:
         if self._traced.is_cut_short:  # a later use, unseen, may need a tensor
             cuts = (tuple(cut._replace(as_float=False) for cut in cuts) for cuts in fault.cuts)
@@ -72,47 +70,28 @@ class _Reading:
             is_real = any(n >= _PILE and overlaps(site, s) for site, n in held for s in spans)
             return fault if is_real else None
         assert fault.backward
-        troubles = self._troubles_at(fault.backward)
-        is_real = fault.kind in ("severed", "stale") or not troubles.isdisjoint(_RAISED)
+        site = fault.backward.site
+        outcomes = {e.observed for e in self._traced.backwards if e.place.site == site}
+        is_real = fault.kind in ("severed", "stale") or not outcomes.isdisjoint(_RAISED)
         return fault if is_real else None
 
-    def _unexplained_failures(self, faults: list[Fault]) -> Iterator[Fault]:
+    def unexplained_errors(self) -> list[Unexplained]:
+        """The first at each backward."""
         explained = {c.current.event.place.site for c in find_conflicts(self._training)}
-        explained.update(fault.backward.site for fault in faults if fault.backward)
-        for current, trouble in zip(self._training.updates, self._troubles, strict=False):
-            place = current.event.place
-            if current.event in self._traced.errors and place.site not in explained:
-                explained.add(place.site)
-                if trouble == "no-graph":
-                    yield self._plain_severed(current, place)
-                else:
-                    yield self._plain_conflict(current, trouble == "freed")
+        found = []
+        for count, event in enumerate(self._traced.backwards):
+            if event.observed in _RAISED and event.place.site not in explained:
+                explained.add(event.place.site)
+                found.append(Unexplained(event.place.span, self._traced.errors[event], count))
+        return found
 
-    def _plain_conflict(self, current: Update, is_freed: bool) -> Fault:
-        """Torch raised for a reason that the model does not know, such as an edited activation."""
-        event, visits = current.event, self._training.visits
-        named = re.search(r"output \d+ of (\w+)", self._traced.errors[event])
-        types = self._traced.types
-        suspects = [n for n in current.nodes if named and types.get(n, "").startswith(named[1])]
-        met = [node for node in current.nodes if visits[node][0] is not current]
-        node = next(reversed((met if is_freed else suspects) or met or current.nodes), None)
-        built = node.place if node else event.place
-        steps = [e for e in self._traced.trace.events if isinstance(e, Step) and node]
-        between = [s for s in steps if node and node.time < s.time < event.time]
-        spent = between[0].place if between else built
-        if is_freed and node:
-            spent = visits[node][0].event.place
-        return Fault(
-            "freed" if is_freed else "outdated",
-            "shared",
-            built=built,
-            used=built,
-            spent=spent,
-            backward=event.place,
-            depth=shared_depth(built.stack, event.place.stack),
-            learners=names_of(current.learners),
-            stepped_between=True,  # unknown, and so no ground for `retain_graph=True`
-        )
+    def _without_graph(self, faults: list[Fault]) -> Iterator[Fault]:
+        explained = {fault.backward.site for fault in faults if fault.backward}
+        for current in self._training.updates:
+            place = current.event.place
+            if current.event.observed == "no-graph" and place.site not in explained:
+                explained.add(place.site)
+                yield self._plain_severed(current, place)
 
     def _plain_severed(self, current: Update, place: Place, step: Step | None = None) -> Fault:
         steps = [step] if step else current.steps
@@ -125,6 +104,7 @@ class _Reading:
             backward=current.event.place,
             learners=names,
             behind=names,
+            raises=current.event.observed == "no-graph",
             step=steps[0].place if steps else None,
         )
 

@@ -86,7 +86,6 @@ class Traced:
         # What was cut short may have been on its way to a backward.
         self.trace = Trace(caller_unseen=self.is_cut_short and recording["optimizers"] > 0)
         self.backwards: list[Backward] = []
-        self.troubles: list[str] = []  # how each of them failed, if it did
         self.errors: dict[Backward, str] = {}  # torch's words for the failures of a graph
         self.types: dict[Node, str] = {}  # of the autograd node that gave each result
         self.watched: list[Node] = []  # the results whose release was watched
@@ -273,7 +272,6 @@ class Traced:
             )
         self.trace.events.append(event)
         self.backwards.append(event)
-        self.troubles.append(facts["trouble"])
         if facts["trouble"] not in ("", "error"):
             self.errors[event] = facts["error"]
 

@@ -73,10 +73,8 @@ def summary(outcome: Outcome) -> str:
     files = count(len(outcome.files), "file")
     if findings:
         sentences = [f"{count(len(findings), 'finding')} in {files}.", *_on_repairs(outcome)]
-    elif problems:
-        sentences = ["No findings."]
     else:
-        sentences = [f"No findings in {files}."]
+        sentences = [] if problems else [f"No findings in {files}."]
     if problems:
         failed = len({problem.path for problem in problems})
         sentences.append(f"{count(failed, 'file')} could not be handled.")

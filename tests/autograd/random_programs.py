@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from gradmend.autograd.replay import Replay
 from gradmend.files.project import Project
-from gradmend.static.interpreter import Interpreter
-from gradmend.static.search.paths import Path
+from gradmend.static.search.runs import Start
 
 START = """\
 import copy
@@ -193,9 +192,7 @@ def _is_of_a_leaf(tensor):
 def replayed(lines):
     project = Project()
     project.add("/program.py", "\n".join(lines).encode())
-    interpreter = Interpreter(project, "/program.py", Path({}), detailed=False)
-    interpreter.run(True, "")
-    return Replay(interpreter.trace)
+    return Replay(Start(project, "/program.py", frozenset()).run({}).writer.trace)
 
 
 def predict(lines):

@@ -75,16 +75,16 @@ def test_faults_with_their_places(watch, tmp_path, monkeypatch):
         (fault.kind, *(p and watched.text(p) for p in (fault.built, fault.spent, fault.used)))
         for fault in watched.faults
     }
-    edited = "network()(torch.randn(2, 3)).sigmoid()"
     starved = "used(torch.randn(2, 3)).mean().backward()"
     spoilt = "outdated" if "fused False" in watched.output else "stale"
     assert told == {
         ("freed", "Square.apply(frozen)", "net(squared).sum().backward()", "squared"),
         (spoilt, "critic(artist(torch.randn(2, 3)))", "optimizers[0].step()", "verdict"),
         ("severed", starved, None, starved),
-        ("outdated", edited, edited, edited),
         ("growth", "net(torch.randn(2, 3))", None, "net(torch.randn(2, 3))"),
     }
+    (unexplained,) = watched.program.run(watched.project).unexplained
+    assert watched.text(unexplained) == "gate.mul_(2).sum().backward()"
     assert watched.notices == []
 
 

@@ -156,8 +156,11 @@ def _child(module: Opaque) -> Opaque:
     return child
 
 
-def deep_copy(value: Value, copies: dict[int, Value]) -> Value:
-    """As `copy.deepcopy`: the same structure, with weights of its own."""
+def deep_copy(value: Value, copies: dict[int, Value], originals: list[Opaque]) -> Value:
+    """As `copy.deepcopy`: the same structure, with weights of its own.
+
+    The tensors that it copies are added to `originals`.
+    """
     kind = type(value)
     key = id(value.cell if kind is Opaque else value)
     if key in copies:
@@ -168,20 +171,28 @@ def deep_copy(value: Value, copies: dict[int, Value]) -> Value:
         copy.callable_object = copy.unseen = value.unseen
         copy.is_parameter = value.is_parameter
     elif kind is Opaque:
+        originals.append(value)
         copy = unknown(hint=value.cell.hint)
         for fact in ("tensor", "number", "plain", "is_parameter"):
             setattr(copy.cell, fact, getattr(value.cell, fact))
-        copy.cell.leaf = deep_copy(value.cell.leaf, copies)
-        copy.cell.weights = deep_copy(value.cell.weights, copies)
+        copy.cell.leaf = deep_copy(value.cell.leaf, copies, originals)
+        copy.cell.weights = deep_copy(value.cell.weights, copies, originals)
     elif kind is Seq:
         copy = copies[key] = Seq((), value.kind, value.open)
-        copy.items, copy.fields = [deep_copy(item, copies) for item in value.items], value.fields
+        copy.items, copy.fields = (
+            [deep_copy(item, copies, originals) for item in value.items],
+            value.fields,
+        )
     elif kind is Map:
         copy = copies[key] = Map(is_open=value.open)
-        copy.entries = {k: (name, deep_copy(v, copies)) for k, (name, v) in value.entries.items()}
+        copy.entries = {
+            k: (name, deep_copy(v, copies, originals)) for k, (name, v) in value.entries.items()
+        }
     elif kind is Instance:
         copy = copies[key] = Instance(value.cls, value.base)
-        copy.native = deep_copy(value.native, copies)
-        copy.attributes = {name: deep_copy(part, copies) for name, part in value.attributes.items()}
+        copy.native = deep_copy(value.native, copies, originals)
+        copy.attributes = {
+            name: deep_copy(part, copies, originals) for name, part in value.attributes.items()
+        }
     copies[key] = copy
     return copy

@@ -25,7 +25,7 @@ from ..values import (
     is_constant,
     unknown,
 )
-from . import anatomy, builtins, collections, tensors, wrappers
+from . import anatomy, builtins, collections, storages, tensors, wrappers
 from .builtins import Handler
 
 
@@ -107,7 +107,15 @@ def _copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         twin = Instance(value.cls, value.base, value.native)
         twin.attributes = dict(value.attributes)
         return twin
-    return anatomy.deep_copy(value, {})
+    return anatomy.deep_copy(value, {}, [])
+
+
+def _deep_copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
+    originals: list[Opaque] = []
+    copy = anatomy.deep_copy(args[0], {}, originals)
+    for original in originals:
+        storages.hand_over(m, original, "deepcopy")
+    return copy
 
 
 def _sample(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
@@ -240,7 +248,7 @@ UNARY: dict[str, Handler] = {
     "operator.add": _operator(ast.Add),
     "operator.mul": _operator(ast.Mult),
     "copy.copy": _copy,
-    "copy.deepcopy": lambda m, args, kwargs: anatomy.deep_copy(args[0], {}),
+    "copy.deepcopy": _deep_copy,
     "random.sample": _sample,
     "random.choices": _sample,
     "random.choice": _choice,
@@ -281,7 +289,10 @@ def _is_refused(function: str, value: Opaque) -> bool:
 def foreign(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
     """A function of a library that knows no tensors, so that no graph comes back from it."""
     result = tensors.fact()
-    operands = [value for value in tensors.operands_of(args, kwargs) if value.cell.node]
+    given = tensors.operands_of(args, kwargs)
+    for value in given if name.startswith("numpy.") else ():
+        storages.hand_over(m, value, "numpy")
+    operands = [value for value in given if value.cell.node]
     if any(_is_refused(name, value) for value in operands):
         m.mistake(f"{name} of a tensor")
     if operands:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from ...core.faults import Span
-from ...live.reading import Sighting, read_faults
+from ...live.reading import Reading, Sighting, Unexplained
 from ...live.tracing import Traced
 from ...runtime.confinement.variables import MARK
 from .launch import Ended
@@ -77,10 +77,19 @@ class Run:
         return (errors or lines or [f"exit status {self.status}"])[-1].strip()[:200].rstrip(".")
 
     @cached_property
+    def _readings(self) -> list[Reading]:
+        return [Reading(traced) for traced in self.processes]
+
+    @cached_property
+    def unexplained(self) -> list[Unexplained]:
+        errors = (error for reading in self._readings for error in reading.unexplained_errors())
+        return list({error.span: error for error in errors}.values())
+
+    @cached_property
     def sightings(self) -> list[Sighting]:
         found: dict[object, Sighting] = {}
-        for traced in self.processes:
-            for sighting in read_faults(traced):
+        for reading in self._readings:
+            for sighting in reading.sightings():
                 fault = sighting.fault
                 found.setdefault((fault.used.span, fault.kind == "growth"), sighting)
         return list(found.values())
