@@ -99,6 +99,7 @@ class Worker:
     def __init__(self, python: str, forks: bool) -> None:
         self._python = python
         self._forks = forks
+        self._is_ending = False  # the last run has given its outcome, and is being torn down
         self._process: subprocess.Popen[bytes] | None = None
         self._start()
 
@@ -137,26 +138,24 @@ class Worker:
         likely: Sequence[tuple[str, str]],
     ) -> Outcome:
         """`likely` lists the paths and texts of modules that the run will probably import."""
+        if self._is_ending and "ended" not in self._receive(time.monotonic() + _SECONDS_OF_GRACE):
+            self.close()
+        self._is_ending = False
         if self._process is None:
             self._start()
         self._await_start()
         self._send({"rehearse": plan, "likely": likely})
         deadline = time.monotonic() + plan["seconds"] + _SECONDS_OF_GRACE
-        outcome: Outcome | None = None
-        while True:
-            message = self._receive(deadline)
-            if "import" in message:
-                self._send(resolve(*message["import"]))
-            elif "outcome" in message:
-                outcome = message["outcome"]
-            else:
-                break
+        while "import" in (message := self._receive(deadline)):
+            self._send(resolve(*message["import"]))
+        if "outcome" in message:
+            self._is_ending = True
+            outcome: Outcome = message["outcome"]
+            return outcome
         if "ended" not in message:
             self.close()
-        if outcome is None:
-            is_late = time.monotonic() >= deadline - _SECONDS_OF_GRACE
-            raise Stopped(f"it took over {plan['seconds']:g} s" if is_late else "its process died")
-        return outcome
+        is_late = time.monotonic() >= deadline - _SECONDS_OF_GRACE
+        raise Stopped(f"it took over {plan['seconds']:g} s" if is_late else "its process died")
 
     def _await_start(self) -> None:
         if self._is_ready:
@@ -184,7 +183,7 @@ class Worker:
             return {}
 
     def close(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._is_ending = self._process, None, False
         if process is None:
             return
         with contextlib.suppress(OSError):

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
-from ..recorder.graphs import leaves_behind
+from ..recorder.measures import leaves_behind
 from ..recorder.recorder import Recorder
 from .flow import Thread
 from .provenance import restore

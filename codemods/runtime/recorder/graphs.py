@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .journal import Journal
+from .measures import digest
 from .recording import INNER, SAVES, SAVES_INPUTS, SCALAR, LeafSeen, Row
 from .sites import Nesting, Site
 
@@ -92,29 +93,6 @@ class _Flags(dict[type, int]):
 _FLAGS = _Flags()
 
 
-def digest(tensors: Sequence[torch.Tensor]) -> float:
-    """A number that two runs share where they have the same weights."""
-    tensors = [t for t in tensors if t.numel() and (t.is_floating_point() or t.is_complex())]
-    if not tensors:
-        return 0.0
-    with torch.no_grad():
-        norms = sum(float(norm) for norm in torch._foreach_norm(tensors))
-        # A norm is blind to signs. This is at most half of it, so the two never cancel.
-        sums = sum(t.mean().item().real * t.numel() ** 0.5 / 2 for t in tensors)
-    return norms + float(sums)
-
-
-def leaves_behind(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    pending: list[Any] = [root.grad_fn for root in roots]
-    seen = set()
-    while pending:
-        node = pending.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            pending += (parent for parent, _ in node.next_functions)
-    return [node.variable for node in seen if type(node).__name__ == "AccumulateGrad"]
-
-
 class Graphs:
     def __init__(self, journal: Journal) -> None:
         self.journal, self.add = journal, journal.add
@@ -167,15 +145,18 @@ class Graphs:
         stamp = node.metadata.get(_KEY)
         if stamp is None:
             return None
-        number = tensor.output_nr
-        if type(stamp) is int or number not in stamp.values:
+        value: Past | None = None if type(stamp) is int else stamp.values.get(tensor.output_nr)
+        if value is None:
             with self.journal.lock:
-                stamp = node.metadata[_KEY]
-                if type(stamp) is int:
-                    stamp = node.metadata[_KEY] = _Stamp(stamp, self.journal)
-                stamp.values.setdefault(number, Past(stamp.row, True, tensor.ndim == 0))
-        value: Past = stamp.values[number]
+                return self._stamp(tensor, node.metadata)
         return value
+
+    def _stamp(self, tensor: torch.Tensor, metadata: dict[str, Any]) -> Past:
+        """The program has a result of this node, whose end is watched from now on."""
+        if type(metadata[_KEY]) is int:
+            metadata[_KEY] = _Stamp(metadata[_KEY], self.journal)
+        stamp: _Stamp = metadata[_KEY]
+        return stamp.values.setdefault(tensor.output_nr, Past(stamp.row, True, tensor.ndim == 0))
 
     def find(
         self, tensor: torch.Tensor, site: Site, level: Nesting | None, operands: Operands = ()
@@ -198,18 +179,16 @@ class Graphs:
         flags: int,
     ) -> Past:
         """Records the nodes behind `tensor` that are new as made at `site`, from `operands`."""
-        with self.journal.lock:
-            return self.known(tensor) or self._absorb(tensor, site, level, operands, flags)
-
-    def _absorb(
-        self,
-        tensor: torch.Tensor,
-        site: Site,
-        level: Nesting | None,
-        operands: Operands,
-        flags: int,
-    ) -> Past:
         node: Any = tensor.grad_fn
+        with self.journal.lock:
+            if _KEY not in node.metadata:  # unless another thread has got there first
+                self._add_nodes(node, site, level, operands, flags | SCALAR * (tensor.ndim == 0))
+                self.journal.graphs += 1
+            return self._stamp(tensor, node.metadata)
+
+    def _add_nodes(
+        self, node: Any, site: Site, level: Nesting | None, operands: Operands, flags: int
+    ) -> None:
         edges = iter(node.next_functions)
         parents: list[int] = []
         leaves: list[int] = []
@@ -240,7 +219,7 @@ class Graphs:
                 if own == _CUSTOM:
                     own = (SAVES | SAVES_INPUTS) * bool(getattr(node, "_raw_saved_tensors", True))
                 if not unfinished:
-                    own |= flags | SCALAR * (tensor.ndim == 0)
+                    own |= flags
                     aside += [row for one, row in operands if not one.is_live and row is not None]
                 own |= INNER if unfinished else 0
                 name = type(node).__name__
@@ -250,10 +229,6 @@ class Graphs:
                     break
                 node, edges, parents, leaves, aside = unfinished.pop()
                 parents.append(row)
-        self.journal.graphs += 1
-        result = self.known(tensor)
-        assert result is not None
-        return result
 
     def _use_leaf(
         self,

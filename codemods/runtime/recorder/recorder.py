@@ -9,8 +9,9 @@ from typing import Any, cast
 
 import torch
 
-from .graphs import Graphs, LeafState, Operands, digest, leaves_behind
+from .graphs import Graphs, LeafState, Operands
 from .journal import Journal
+from .measures import digest, leaves_behind
 from .recording import Recording, Trouble
 from .sites import Where
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ...recorder.graphs import leaves_behind
+from ...recorder.measures import leaves_behind
 from ..stage import stage
 from .values import Kind, Value, constant, is_set, operands
 
