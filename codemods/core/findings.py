@@ -35,7 +35,14 @@ class Edit(NamedTuple):
 class Evidence(NamedTuple):
     verdict: Verdict = "not-run"
     method: Method | None = None
-    summary: str = ""  # what the run showed before and after, and any check that did not apply
+    headline: str = ""  # what went wrong in the original, or why the repair is not verified
+    passed: tuple[str, ...] = ()  # a checklist of what holds with the repair, in sentences
+    unchecked: tuple[str, ...] = ()  # the checks that did not apply, each with the reason
+
+    @property
+    def summary(self) -> str:
+        """All of it as one paragraph."""
+        return " ".join((self.headline, *self.passed, *self.unchecked))
 
 
 @dataclass(frozen=True)

@@ -183,7 +183,7 @@ class _Judges:
             rehearsed = self._rehearser.verify(trial)
         except SetupError:  # only the command's environment has torch
             return real
-        return rehearsed._replace(summary=f"{rehearsed.summary} {real.summary}")
+        return rehearsed._replace(headline=f"{real.headline} {rehearsed.headline}")
 
     def close(self) -> None:
         self.program.close()

@@ -107,8 +107,8 @@ def _text(project: Project, path: str) -> str | None:
         return None
 
 
-def _evidence(verdict: Verdict, summary: str) -> Evidence:
-    return Evidence(verdict, "rehearsal", summary)
+def _evidence(verdict: Verdict, headline: str) -> Evidence:
+    return Evidence(verdict, "rehearsal", headline)
 
 
 class _Inquiry:
@@ -195,8 +195,7 @@ class _Inquiry:
             unrun -= _sites(after)
         if unrun:
             return _evidence("inconclusive", f"The patched {self._place(min(unrun))} never ran.")
-        makes_floats = any("item" in e.text or "float" in e.text for e in self._trial.edits)
-        if makes_floats and any(was_open for _, was_open, _ in after["tests"]):
+        if self._trial.makes_numbers and any(was_open for _, was_open, _ in after["tests"]):
             # A float can break a later use, and those sit in branches: logging, saving the best.
             choices = replace(choices, otherwise=not choices.otherwise)
             objection = self._new_error(*self._outcomes(choices))

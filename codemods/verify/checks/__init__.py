@@ -25,4 +25,4 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
     except Unproven as failure:
         return Evidence(failure.verdict, method, str(failure))
     unchecked = tuple(f"Not checked: {what}." for what in runs.unchecked)
-    return Evidence("verified", method, " ".join((headline, *runs.passed, *unchecked)))
+    return Evidence("verified", method, headline, tuple(runs.passed), unchecked)

@@ -21,8 +21,8 @@ from .run import Run
 _NOISE = 1e-6  # between two runs of one text; well within what the checks allow
 
 
-def _evidence(verdict: Verdict, summary: str) -> Evidence:
-    return Evidence(verdict, "run", summary)
+def _evidence(verdict: Verdict, headline: str) -> Evidence:
+    return Evidence(verdict, "run", headline)
 
 
 def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -> Evidence:
@@ -95,11 +95,13 @@ def _allowing_for_chance(
         return None
     was, now = was.first(steady), now.first(steady)
     passes = counted(steady, "backward pass")
-    note = f"The program does not repeat itself from one seed beyond {passes}"
+    note = f"program does not repeat itself from one seed beyond {passes}"
     if not (steady and shows_fault(trial, was)):
-        return _evidence("inconclusive", f"{note}, so two runs cannot be compared.")
+        return _evidence("inconclusive", f"The {note}, so two runs cannot be compared.")
     evidence = judge(trial, was, now, "run")
-    return evidence._replace(summary=f"{evidence.summary} {note}; only those were compared.")
+    return evidence._replace(
+        unchecked=(*evidence.unchecked, f"Not checked: the rest, as the {note}.")
+    )
 
 
 def _agreement(first: History, second: History) -> int | None:
@@ -148,5 +150,6 @@ def _with_extent(evidence: Evidence, traced: Traced) -> Evidence:
             if is_starved == starved
         ]
         extent += f"; {' and '.join(listed)} {outcome}" if listed else ""
-    caveat = " The run was carried past a backward pass that raises for another fault."
-    return evidence._replace(summary=f"{extent}. {evidence.summary}{caveat * bool(traced.errors)}")
+    if traced.errors:
+        extent += ". It was carried past a backward pass that raises for another fault"
+    return evidence._replace(passed=(*evidence.passed, f"{extent}."))
