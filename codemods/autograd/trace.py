@@ -275,7 +275,7 @@ class Held:
 
 @dataclass(eq=False, slots=True)
 class Snapshot:
-    """What the function around a loop could name, at the end of a turn: the last of `stack`."""
+    """What the function around a loop could name, as the last iteration of `stack` ended."""
 
     time: int
     stack: Stack

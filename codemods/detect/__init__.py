@@ -1,1 +1,1 @@
-"""The model of autograd: a trace of what a program did, and the faults that can be read off it."""
+"""From a trace to its faults. The families are `reuse`, `leaks` and `severed`."""

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from ..autograd.trace import Trace
 from ..core.faults import Fault, Span
-from .conflicts import Conflict, find_conflicts
-from .cuts import CutFinder, Edge, needed
-from .growth import growth_faults, is_leak
-from .piles import find_piles
-from .reuse import reuse_fault
+from .cuts.needs import Edge, needed
+from .cuts.search import CutFinder
+from .leaks import find_growth, is_leak, leak_faults
+from .reuse.conflicts import Conflict, find_conflicts
+from .reuse.description import reuse_fault
 from .severed import severed_fault
 from .training import Training
 
@@ -23,11 +23,11 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
     """
     runs = [Training(trace) for trace in traces]
     conflicts = [find_conflicts(training) for training in runs]
-    piles = [find_piles(training) for training in runs]
-    purposes = {pile.purpose for found in piles for pile in found if pile.is_needed}
+    growths = [find_growth(training) for training in runs]
+    purposes = {growth.purpose for found in growths for growth in found if growth.is_needed}
     leaks = [
-        [pile for pile in found if pile.purpose not in purposes and is_leak(training, pile)]
-        for training, found in zip(runs, piles, strict=True)
+        [growth for growth in found if growth.purpose not in purposes and is_leak(training, growth)]
+        for training, found in zip(runs, growths, strict=True)
     ]
     needed_sites = _needed_sites(runs, conflicts) if any(conflicts) or any(leaks) else set()
     faults: list[tuple[Fault, int]] = []
@@ -37,11 +37,11 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
         found = list(severed.values())
         # What a cut keeps from its loss only looks unneeded.
         meant = {node for current in severed for node in current.past}
-        leaks[index] = [pile for pile in leaks[index] if meant.isdisjoint(pile.values)]
+        leaks[index] = [growth for growth in leaks[index] if meant.isdisjoint(growth.values)]
         if conflicts[index] or leaks[index]:
             finder = CutFinder(training, needed_sites)
             found += [reuse_fault(training, group, finder) for group in _grouped(conflicts[index])]
-            found += growth_faults(training, leaks[index], finder)
+            found += leak_faults(training, leaks[index], finder)
         for fault in found:
             if fault.used.span.is_in_file and seen.isdisjoint(fault.identities):
                 faults.append((fault, index))

@@ -25,7 +25,7 @@ _FINAL: tuple[Form, ...] = ("discrete", "sample", "logging", "int")
 
 def severed_fault(training: Training, current: Update) -> Fault | None:
     event = current.event
-    if not event.fills_grad or current.expired or not _learners_are_known(current):
+    if not event.fills_grad or current.expired or not _is_purpose_known(current):
         return None
     if any(w.revives and w.grad_read for w in current.reached):
         return None
@@ -64,8 +64,8 @@ def severed_fault(training: Training, current: Update) -> Fault | None:
         built=visible(last.place),
         used=visible(last.place),
         backward=event.place,
-        learners=names_of(current.learners),
-        behind=names_of(w for n in ancestors(cuts) for w in n.weights if w in current.learners),
+        learners=names_of(current.trained),
+        behind=names_of(w for n in ancestors(cuts) for w in n.weights if w in current.trained),
         severances=() if _is_ambiguous(way) else tuple(severances),
         raises=not current.nodes,
         switch=last.switch,
@@ -78,7 +78,7 @@ def severed_fault(training: Training, current: Update) -> Fault | None:
 def _hidden_way(
     current: Update, fed: set[Node], final: tuple[Form, ...]
 ) -> tuple[list[Node], list[Node]]:
-    """The starved terms, and the nodes by which they would reach a learner but for cuts."""
+    """The starved terms, and the nodes by which they would reach a parameter but for cuts."""
 
     def is_passable(node: Node) -> bool:
         return node.form not in final and _is_recent(node, current)
@@ -117,14 +117,14 @@ def _is_ambiguous(way: list[Node]) -> bool:
     return False
 
 
-def _learners_are_known(current: Update) -> bool:
+def _is_purpose_known(current: Update) -> bool:
     return bool(current.steps) and all(
         step.optimizer.complete or step.optimizer.guessed for step in current.steps
     )
 
 
 def _is_recent(node: Node, current: Update) -> bool:
-    """A value from before its learner's last step is a record of the past, and rightly cut."""
+    """A value from before its parameters' last step is a record of the past, and rightly cut."""
     return node.time > current.since
 
 

@@ -1,4 +1,4 @@
-"""State that passes from one turn of a loop to the next: what names it, and what resets it."""
+"""State that passes from one iteration of a loop to the next: what names it, and what resets it."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from ..core.faults import Place, Stack
 from .training import Training
 
 
-def holders_of(training: Training, turn: Stack, carried: Collection[Node]) -> list[Held]:
-    """What held the values that `turn` took over, when the turn before it ended."""
-    taken = {node.origin for node in carried if _is_read_in(training, node, turn)}
-    read = {node for node in carried if _is_read_in(training, node, turn)}
+def holders_of(training: Training, iteration: Stack, carried: Collection[Node]) -> list[Held]:
+    """What held the values that `iteration` took over, when the iteration before it ended."""
+    taken = {node.origin for node in carried if _is_read_in(training, node, iteration)}
+    read = {node for node in carried if _is_read_in(training, node, iteration)}
     snapshots = [
         event
         for event in training.trace.events
         if isinstance(event, Snapshot)
-        and event.stack[-1].run == turn[-1].run
-        and event.stack[-1].turn < turn[-1].turn
+        and event.stack[-1].run == iteration[-1].run
+        and event.stack[-1].turn < iteration[-1].turn
     ]
     if not snapshots:
         return []
@@ -39,11 +39,11 @@ def _as_walked(held: Held) -> Held:
     return held
 
 
-def _is_read_in(training: Training, node: Node, turn: Stack) -> bool:
-    if node.stack[: len(turn)] == turn:
+def _is_read_in(training: Training, node: Node, iteration: Stack) -> bool:
+    if node.stack[: len(iteration)] == iteration:
         return False
     return any(
-        child.live and child.stack[: len(turn)] == turn and _goes_on(training, child)
+        child.live and child.stack[: len(iteration)] == iteration and _goes_on(training, child)
         for child in training.children.get(node, ())
     )
 
@@ -54,14 +54,18 @@ def _goes_on(training: Training, node: Node) -> bool:
     )
 
 
-def spans_turns(training: Training, turn: Stack) -> bool:
+def spans_iterations(training: Training, iteration: Stack) -> bool:
     stacks = (other.event.place.stack for other in training.updates)
-    with_backward = {level.turn for stack in stacks for level in stack if level.run == turn[-1].run}
-    return not with_backward.issuperset(range(turn[-1].turn))
+    with_backward = {
+        level.turn for stack in stacks for level in stack if level.run == iteration[-1].run
+    }
+    return not with_backward.issuperset(range(iteration[-1].turn))
 
 
-def resets_of(training: Training, turn: Stack, held: list[Held], state: Node) -> tuple[Place, ...]:
-    """Statements of other loops that clear this state as often as `turn` should, or cut it."""
+def resets_of(
+    training: Training, iteration: Stack, held: list[Held], state: Node
+) -> tuple[Place, ...]:
+    """Statements of other loops that clear this state as often as `iteration` should, or cut it."""
     slots = {one.slot for one in held if one.slot}
     found: dict[object, Place] = {}
     for event in training.trace.events:
@@ -69,14 +73,14 @@ def resets_of(training: Training, turn: Stack, held: list[Held], state: Node) ->
             continue
         stack = event.place.stack
         loops = [depth for depth, level in enumerate(stack) if level.kind == "loop"]
-        if not loops or stack[loops[-1]].span == turn[-1].span:
+        if not loops or stack[loops[-1]].span == iteration[-1].span:
             continue
         theirs = stack[: loops[-1] + 1]
-        encloses = any(level.span == theirs[-1].span for level in turn)
+        encloses = any(level.span == theirs[-1].span for level in iteration)
         if (
             event.detaches
             if encloses
-            else not event.detaches and _alike(training, theirs, turn, state)
+            else not event.detaches and _alike(training, theirs, iteration, state)
         ):
             span = event.place.at(len(theirs))
             found.setdefault(span, Place(span, theirs))
@@ -84,10 +88,10 @@ def resets_of(training: Training, turn: Stack, held: list[Held], state: Node) ->
 
 
 def _alike(training: Training, theirs: Stack, ours: Stack, state: Node) -> bool:
-    """One turn of either loop spans the same stretch of the state's life."""
+    """One iteration of either loop spans the same stretch of the state's life."""
 
-    def inner_loops(node: Node, turn: Stack) -> int:
-        return sum(level.kind == "loop" for level in node.stack[len(turn) :])
+    def inner_loops(node: Node, iteration: Stack) -> int:
+        return sum(level.kind == "loop" for level in node.stack[len(iteration) :])
 
     return any(
         node.stack[: len(theirs)] == theirs

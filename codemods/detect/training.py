@@ -39,8 +39,8 @@ class Update(Pass):
 
     expired: dict[Node, Expiry] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)  # the first steps after it
-    learners: set[Weights] = field(default_factory=set)  # reached or not
-    since: int = -1  # when its learners were last stepped
+    trained: set[Weights] = field(default_factory=set)  # reached or not
+    since: int = -1  # when its parameters were last stepped
 
     @cached_property
     def past(self) -> list[Node]:
@@ -48,7 +48,7 @@ class Update(Pass):
         return ancestors(self.event.roots)
 
     def trains(self, node: Node) -> bool:
-        return not self.learners.isdisjoint(node.weights)
+        return not self.trained.isdisjoint(node.weights)
 
 
 class Training:
@@ -83,12 +83,12 @@ class Training:
     @cached_property
     def stepping_loops(self) -> set[int]:
         """The runs of loops in which one optimizer steps again and again, whatever they go over."""
-        turns: dict[tuple[int, Optimizer], set[int]] = defaultdict(set)
+        iterations: dict[tuple[int, Optimizer], set[int]] = defaultdict(set)
         for event in self.trace.events:
             if isinstance(event, Step) and not event.by_hand:
                 for level in event.place.stack:
-                    turns[level.run, event.optimizer].add(level.turn)
-        return {run for (run, _), seen in turns.items() if len(seen) > 2}
+                    iterations[level.run, event.optimizer].add(level.turn)
+        return {run for (run, _), seen in iterations.items() if len(seen) > 2}
 
     def descendants(self, nodes: list[Node]) -> set[Node]:
         """All that is computed from these nodes, up to and including the first cuts."""
@@ -132,7 +132,7 @@ class Training:
                 last_step[event.optimizer] = event.time
             elif isinstance(event, Backward):
                 current = self._updates[event]
-                self._find_learners(current, index, earlier.get(event.place.site))
+                self._find_trained(current, index, earlier.get(event.place.site))
                 if current.steps:
                     earlier[event.place.site] = current
                     current.since = max(last_step.get(s.optimizer, -1) for s in current.steps)
@@ -141,12 +141,12 @@ class Training:
             for current in together:
                 _narrow_to_phase(current, together)
 
-    def _find_learners(self, current: Update, index: int, earlier: Update | None) -> None:
+    def _find_trained(self, current: Update, index: int, earlier: Update | None) -> None:
         event = current.event
         candidates = {weights for node in current.past for weights in node.weights}
         if not event.fills_grad:
             inputs = event.inputs
-            current.learners = candidates if inputs is None else candidates & set(inputs)
+            current.trained = candidates if inputs is None else candidates & set(inputs)
             return
         zeroed: set[Weights] = set()
         events = self.trace.events
@@ -155,21 +155,21 @@ class Training:
         ):
             if isinstance(later, Step) and later.uses_gradient:
                 current.steps.append(later)
-                current.learners.update(filter(later.optimizer.touches, candidates - zeroed))
+                current.trained.update(filter(later.optimizer.touches, candidates - zeroed))
             elif isinstance(later, Zero):
                 zeroed.update(filter(later.optimizer.covers, candidates))
             elif isinstance(later, Backward) and later.fills_grad and current.steps:
                 break
         if earlier and not current.steps:
-            current.learners = set(earlier.learners)
+            current.trained = set(earlier.trained)
         elif not current.steps and not any(w.grad_read for w in current.reached):
-            current.learners = set(current.reached)
+            current.trained = set(current.reached)
         if any(
             not (s.optimizer.weights and (s.optimizer.complete or s.optimizer.guessed))
             for s in current.steps
         ):
-            current.learners |= current.reached
-        current.learners.update(
+            current.trained |= current.reached
+        current.trained.update(
             weights
             for weights in current.reached
             if weights.grad_read
@@ -178,11 +178,11 @@ class Training:
 
 
 def _narrow_to_phase(current: Update, together: list[Update]) -> None:
-    """A network that is unfrozen for one of several backwards is that backward's learner."""
-    own = {w for w in current.learners & current.reached if w.thawed}
+    """A network that is unfrozen for one of several backwards is the one that it trains."""
+    own = {w for w in current.trained & current.reached if w.thawed}
     if own and any(own.isdisjoint(other.reached) for other in together):
         optimizers = [s.optimizer for s in current.steps if any(map(s.optimizer.touches, own))]
-        current.learners = {w for w in current.learners if any(o.touches(w) for o in optimizers)}
+        current.trained = {w for w in current.trained if any(o.touches(w) for o in optimizers)}
 
 
 def _weights_read_by(node: Node) -> list[Weights]:

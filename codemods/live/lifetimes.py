@@ -1,4 +1,4 @@
-"""How long torch really kept graphs: the last word on whether they pile up."""
+"""How long torch really kept graphs: the last word on whether they leak."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ Lives = dict[Span, dict[Level, list[Node]]]
 
 
 def built_in(traced: Traced, loop: Span) -> Lives:
-    """The results of each site, by the turn of the loop that built them."""
+    """The results of each site, by the iteration of the loop that built them."""
     lives: Lives = defaultdict(lambda: defaultdict(list))
-    turns: dict[int, Level | None] = {}
+    iterations: dict[int, Level | None] = {}
     for node in traced.watched:
-        if id(node.stack) not in turns:
+        if id(node.stack) not in iterations:
             own = (level for level in node.stack if level.is_loop and level.span == loop)
-            turns[id(node.stack)] = next(own, None)
-        if turn := turns[id(node.stack)]:
-            lives[node.span][turn].append(node)
+            iterations[id(node.stack)] = next(own, None)
+        if iteration := iterations[id(node.stack)]:
+            lives[node.span][iteration].append(node)
     return lives

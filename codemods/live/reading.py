@@ -11,17 +11,17 @@ from typing import NamedTuple
 from ..autograd.graph import ancestors, by_time
 from ..autograd.trace import Node, Step
 from ..core.faults import Fault, Place, Span, overlaps, shared_depth
-from ..detect.conflicts import find_conflicts
 from ..detect.diagnose import diagnose
+from ..detect.leaks import find_growth
 from ..detect.naming import names_of
-from ..detect.piles import find_piles
+from ..detect.reuse.conflicts import find_conflicts
 from ..detect.training import Training, Update
 from .lifetimes import built_in
 from .retention import graphs_alive
 from .tracing import Traced
 
-_PILE = 3  # a variable keeps its last value while the next is made, so two graphs are no pile
-_UNEXPLAINED_PILE = 8
+_LEAK = 3  # a variable keeps its last value while the next is made, so two graphs are no leak
+_UNEXPLAINED_LEAK = 8
 _RAISED = ("freed", "spoilt")
 
 
@@ -48,7 +48,7 @@ class Reading:
         faults = [fault for fault in found if fault]
         faults += self._without_graph(faults)
         faults += self._starved_optimizers(faults)
-        faults += self._unexplained_piles()
+        faults += self._unexplained_leaks()
         # With no project code on the stack there is no line to report.
         return [Sighting(f, self._backwards_before(f)) for f in faults if f.used.span.path]
 
@@ -67,7 +67,7 @@ class Reading:
             assert fault.loop
             spans = fault.used.span, fault.built.span
             held = graphs_alive(self._traced.recording, fault.loop).items()
-            is_real = any(n >= _PILE and overlaps(site, s) for site, n in held for s in spans)
+            is_real = any(n >= _LEAK and overlaps(site, s) for site, n in held for s in spans)
             return fault if is_real else None
         assert fault.backward
         site = fault.backward.site
@@ -122,28 +122,32 @@ class Reading:
                 current, step = pairs[0]
                 yield self._plain_severed(current, current.event.place, step)
 
-    def _unexplained_piles(self) -> Iterator[Fault]:
+    def _unexplained_leaks(self) -> Iterator[Fault]:
         """Graphs that something out of sight keeps, such as a library's meter."""
         traced = self._traced
-        last_ends = {turn.span: time for time, turn in traced.turn_ends if turn.kind == "loop"}
-        counts = Counter(turn.span for _, turn in traced.turn_ends)
-        known = [n for pile in find_piles(self._training) for n in (*pile.values, *pile.links)]
+        last_ends = {
+            iteration.span: time for time, iteration in traced.turn_ends if iteration.kind == "loop"
+        }
+        counts = Counter(iteration.span for _, iteration in traced.turn_ends)
+        known = [
+            n for growth in find_growth(self._training) for n in (*growth.values, *growth.links)
+        ]
         known += [node for current in self._training.updates for node in current.expired]
         explained = {node.span for node in ancestors(known, lambda node: node.live)}
         explained.update(node.span for node in self._training.descendants(known))
         for loop, end in last_ends.items():
-            if counts[loop] < _UNEXPLAINED_PILE:
+            if counts[loop] < _UNEXPLAINED_LEAK:
                 continue
             kept = []
-            for site, turns in built_in(traced, loop).items():
-                firsts = [nodes[0] for nodes in turns.values()]
+            for site, iterations in built_in(traced, loop).items():
+                firsts = [nodes[0] for nodes in iterations.values()]
                 alive = [node for node in firsts if traced.deaths.get(node, inf) > end]
                 last_run = [
                     node
-                    for turn, node in zip(turns, firsts, strict=True)
-                    if turn.run == next(reversed(turns)).run
+                    for iteration, node in zip(iterations, firsts, strict=True)
+                    if iteration.run == next(reversed(iterations)).run
                 ]
-                is_growing = len(alive) >= _UNEXPLAINED_PILE and last_run[0] in alive
+                is_growing = len(alive) >= _UNEXPLAINED_LEAK and last_run[0] in alive
                 if is_growing and site not in explained and self._is_unneeded(firsts, loop):
                     kept.append(alive[0])
             if kept:

@@ -1,20 +1,18 @@
-"""Faults of a backward that reaches a freed, outdated or stale graph."""
+"""From the conflicts of one backward to its fault, with all that a repair must know."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-from ..autograd.graph import ancestors, by_time, leading_to
-from ..autograd.trace import Node, Optimizer, Weights
-from ..core.faults import UNREGISTERED, Cut, Fault, Kind, Severance, Span, Stack, shared_depth
+from ...autograd.graph import ancestors, by_time, leading_to
+from ...autograd.trace import Node, Optimizer, Weights
+from ...core.faults import UNREGISTERED, Cut, Fault, Kind, Severance, Span, Stack, shared_depth
+from ..cuts import ranking
+from ..cuts.needs import idle_terms, needed
+from ..cuts.search import CutFinder, Sites, surviving
+from ..naming import names_of, visible
+from ..state import holders_of, lists_terms, resets_of, spans_iterations
+from ..training import Training, Update
 from .conflicts import Conflict
 from .constants import WEIGHT
-from .cuts import CutFinder, Sites, idle_terms, needed, surviving
-from .moments import call_distance
-from .naming import names_of, visible
-from .state import holders_of, lists_terms, resets_of, spans_turns
-from .training import Training, Update
 
 _OCCURRENCES = 4
 
@@ -47,7 +45,7 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
     wanted |= _from_same_networks(first, wanted)
     past = set(ancestors(first.old))
     rebuild = sorted(wanted & first.old, key=by_time)
-    behind = [w for n in wanted & past for w in n.weights if rebuild and w in current.learners]
+    behind = [w for n in wanted & past for w in n.weights if rebuild and w in current.trained]
     unregistered = [] if rebuild else _made_in_passing(first)
     earlier = sorted(
         {
@@ -74,23 +72,23 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
         backward=current.event.place,
         loop=stack[first.loop].span if first.loop is not None else None,
         depth=depth,
-        learners=names_of(current.learners),
+        learners=names_of(current.trained),
         behind=names_of(behind) or (UNREGISTERED,) * bool(unregistered),
         constant=first.constants[0].reason if first.constants else "",
-        stepped_between=any(spent.step for spent in first.expired.values())
+        stepped_between=any(expired.step for expired in first.expired.values())
         or any(step.time < current.event.time for step in steps),
         cuts=()
         if unregistered
         else _cuts(first, conflicts[:_OCCURRENCES], earlier, finder, home, not rebuild),
         holders=tuple(one.holder for one in held),
-        spans_turns=carried and spans_turns(training, home),
+        spans_turns=carried and spans_iterations(training, home),
         lists_terms=carried and lists_terms(training, first.old),
         resets=resets_of(training, home, held, value),
         rebuild=tuple(node.place for node in rebuild if node.op != "pass"),
         reentries=tuple(node.place for node in first.reentries),
-        spent_inputs=_spent_inputs(rebuild, first.old - wanted),
+        spent_inputs=_expired_inputs(rebuild, first.old - wanted),
         spared=tuple(node.place for node in rebuild if node in spared and node.op != "pass"),
-        leaks=_spent_inputs([node for node in rebuild if node not in spared], spared),
+        leaks=_expired_inputs([node for node in rebuild if node not in spared], spared),
         creations=tuple(sorted({w.made for w in behind if w.made})),
         rivals=freer is not None
         and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(current)),
@@ -145,45 +143,22 @@ def _cuts(
         return True
 
     nodes: set[Node] = set()
-    spent = {node for conflict in conflicts for node in conflict.expired}
+    expired = {node for conflict in conflicts for node in conflict.expired}
     for other in {*earlier, *(conflict.current for conflict in conflicts)}:
-        nodes |= leading_to(other.sure, spent.__contains__)
-    return finder.find(nodes, cures, _preference(first, home, is_unneeded), home)
+        nodes |= leading_to(other.sure, expired.__contains__)
+    return finder.find(nodes, cures, _ranking(first, home, is_unneeded), home)
 
 
-def _preference(first: Conflict, home: Stack, is_unneeded: bool) -> Callable[[Node], Any]:
-    writes = [node for node in first.old if node.form == "setitem"]
-    written = {value for node in writes for value in node.parents[-1:]}
-    # Cutting behind a buffer would leave the graphs piling up in it.
-    past_a_buffer = leading_to(sorted(first.old, key=by_time), lambda node: node.form == "setitem")
-
-    def where_stored(node: Node) -> Any:
-        is_computed = node.op != "pass" or node.form == "returned" or node in written
-        is_source = is_computed and node in first.old and node not in past_a_buffer
-        return not is_source, call_distance(node.stack, home), -node.time
-
-    def where_it_returns(node: Node) -> Any:
-        return (
-            0,
-            call_distance(node.stack, home),
-            node in first.old,
-            -node.time if node in first.old else node.time,
-        )
-
-    def nearest_its_source(node: Node) -> Any:
-        return 0, call_distance(node.stack, home), node.op != "pass", node.time
-
+def _ranking(first: Conflict, home: Stack, is_unneeded: bool) -> ranking.Ranking:
     if first.route == "carried":
-        return where_it_returns
+        return ranking.where_it_returns(first.old, home)
     only_weights = any(constant.reason == WEIGHT for constant in first.constants)
-    return (
-        where_stored
-        if first.route == "reused" and is_unneeded and not only_weights
-        else nearest_its_source
-    )
+    if first.route == "reused" and is_unneeded and not only_weights:
+        return ranking.where_it_is_stored(first.old, home)
+    return ranking.nearest_its_source(home)
 
 
-def _spent_inputs(rebuild: list[Node], unwanted: set[Node]) -> tuple[Span, ...]:
+def _expired_inputs(rebuild: list[Node], unwanted: set[Node]) -> tuple[Span, ...]:
     inputs = (p for node in rebuild for p in node.parents if p in unwanted and p.whole)
     return tuple(dict.fromkeys(node.span for node in inputs))
 
@@ -191,13 +166,13 @@ def _spent_inputs(rebuild: list[Node], unwanted: set[Node]) -> tuple[Span, ...]:
 def _from_same_networks(conflict: Conflict, wanted: set[Node]) -> set[Node]:
     """A stepped network that must run again does so for all its results in the loss's training
     terms, so that old and new weights are not mixed."""
-    current, spent = conflict.current, conflict.expired
-    rerun = {w for node in wanted if node in spent and spent[node].step for w in node.weights}
+    current, expired = conflict.current, conflict.expired
+    rerun = {w for node in wanted if node in expired and expired[node].step for w in node.weights}
     if not rerun:
         return set()
     idle = set(idle_terms(current))
     used = ancestors(current.event.roots, lambda node: node.sure and node not in idle)
-    return leading_to(used, lambda node: node in spent and not rerun.isdisjoint(node.weights))
+    return leading_to(used, lambda node: node in expired and not rerun.isdisjoint(node.weights))
 
 
 def _are_rivals(first: set[Optimizer], second: set[Optimizer]) -> bool:
@@ -212,7 +187,7 @@ def _has_phases(current: Update) -> bool:
 
 
 def _fed(current: Update) -> set[Optimizer]:
-    trained = current.reached & current.learners
+    trained = current.reached & current.trained
     return {
         s.optimizer
         for s in current.steps
@@ -237,14 +212,14 @@ def _severances(wanted: set[Node]) -> tuple[Severance, ...]:
     return tuple(dict.fromkeys(Severance(node.span, node.form) for node in cuts))
 
 
-def _retains(training: Training, current: Update, turn: Stack) -> tuple[Span, ...]:
+def _retains(training: Training, current: Update, iteration: Stack) -> tuple[Span, ...]:
     """Where the flag was put to silence this fault, it was often put on its neighbours too."""
     sharing = {other for node in current.sure for other in training.visits[node]}
-    if turn and any(other.event.retain for other in sharing):
+    if iteration and any(other.event.retain for other in sharing):
         sharing.update(
             other
             for other in training.updates
-            if any(level.run == turn[-1].run for level in other.event.place.stack)
+            if any(level.run == iteration[-1].run for level in other.event.place.stack)
         )
     return tuple(
         sorted({p.event.place.span for p in sharing if p.event.retain and p.event.fills_grad})

@@ -1,68 +1,20 @@
-"""Where a graph can be cut without taking a gradient from anything that needs it."""
+"""The search for the smallest sets of cuts that cure a fault."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
 
-from ..autograd.graph import ancestors, leading_to, summands
-from ..autograd.trace import Node
-from ..core.faults import Cut, Span, Stack
-from .moments import call_distance
-from .training import Training, Update
+from ...autograd.graph import ancestors, leading_to
+from ...autograd.trace import Node
+from ...core.faults import Cut, Span, Stack
+from ..moments import call_distance
+from ..training import Training
+from .ranking import Ranking, cost
 
-Edge = tuple[Node, Node]
 Sites = frozenset[Span]
 
 _ALTERNATIVES = 5
 _TAKE_FLOATS = ("float", "int", "logging", "foreign")
-
-
-def needed(
-    current: Update, barred: Collection[Node] = (), constant: Collection[Edge] = ()
-) -> set[Node]:
-    """The nodes through which this backward reaches a learner, or is meant to."""
-    among = set(current.nodes).difference(barred)
-    nodes = _from_roots(current.event.roots, among, constant)
-    inputs = current.event.inputs or ()
-
-    def is_goal(node: Node) -> bool:
-        return current.trains(node) or any(p.probed or p in inputs for p in node.parents)
-
-    found: set[Node] = set()
-    for node in nodes:
-        if is_goal(node) or any(p in found and (node, p) not in constant for p in node.parents):
-            found.add(node)
-    found |= starved(current, found, barred)
-    return found or leading_to(nodes, lambda node: node.weights)
-
-
-def starved(current: Update, fed: set[Node], barred: Collection[Node] = ()) -> set[Node]:
-    """The way to the learners from those terms of the loss that a cut keeps from all of them."""
-    terms = [
-        node
-        for node in summands(current.event.roots)
-        if node.live and node not in fed and node not in barred and node.op != "pass"
-    ]
-    # An operand of a sum is a term only once it has been reduced to a loss.
-    terms = [node for node in terms if node.scalar or not fed]
-    return leading_to(ancestors(terms), current.trains)
-
-
-def idle_terms(current: Update) -> list[Node]:
-    """Those terms of the loss that have no learner behind them at all."""
-    useful = leading_to(current.past, current.trains)
-    sums = (node for node in summands(current.event.roots) if node.op == "add" and node.scalar)
-    idle = [term for node in sums if node in useful for term in node.parents if term not in useful]
-    return [term for term in idle if term.origin.scalar]
-
-
-def _from_roots(roots: Iterable[Node], among: set[Node], constant: Collection[Edge]) -> list[Node]:
-    seen = among.intersection(roots)
-    for node in sorted(among, key=lambda node: -node.time):
-        if node in seen:
-            seen.update(p for p in node.parents if p in among and (node, p) not in constant)
-    return sorted(seen, key=lambda node: node.time)
 
 
 def surviving(roots: Iterable[Node], sites: Sites) -> set[Node]:
@@ -95,15 +47,12 @@ class CutFinder:
         self,
         nodes: Iterable[Node],
         cures: Callable[[Sites], bool],
-        preference: Callable[[Node], Any],
+        ranking: Ranking,
         home: Stack,
     ) -> tuple[tuple[Cut, ...], ...]:
-        """Sets of cuts among `nodes` that cure the fault, best first.
-
-        `preference` gives a tuple. Its first item is a tier, which outranks the number of cuts.
-        """
+        """Sets of cuts among `nodes` that cure the fault, best first."""
         first_at: dict[Span, Node] = {}
-        for node in sorted(filter(self.is_safe, nodes), key=preference):
+        for node in sorted(filter(self.is_safe, nodes), key=ranking):
             first_at.setdefault(node.span, node)
         sites = list(first_at)
         if not sites or not cures(frozenset(sites)):
@@ -122,11 +71,10 @@ class CutFinder:
         def describe(solution: list[Span]) -> tuple[Cut, ...]:
             return tuple(self._cut(first_at[site], home) for site in sorted(solution))
 
-        def cost(cuts: tuple[Cut, ...]) -> tuple[int, int]:
-            tier = max(preference(first_at[cut.span])[0] for cut in cuts)
-            return tier, len(cuts) + max(cut.depth for cut in cuts)
+        def cost_of(cuts: tuple[Cut, ...]) -> tuple[int, int]:
+            return cost(cuts, [ranking(first_at[cut.span]) for cut in cuts])
 
-        return tuple(sorted(map(describe, filter(None, solutions)), key=cost))
+        return tuple(sorted(map(describe, filter(None, solutions)), key=cost_of))
 
     def _cut(self, node: Node, home: Stack) -> Cut:
         values = [value for value in self._training.at[node.span] if value.whole and value.live]

@@ -1,16 +1,16 @@
-"""A backward that meets a spent graph: by which route the graph came back."""
+"""A backward that meets an expired graph: by which route the graph came back."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..autograd.graph import ancestors, is_linear, leading_to
-from ..autograd.trace import Node
-from ..core.faults import Route, shared_depth
+from ...autograd.graph import ancestors, is_linear, leading_to
+from ...autograd.trace import Node
+from ...core.faults import Route, shared_depth
+from ..cuts.needs import needed
+from ..moments import parting_loop
+from ..training import Expiry, Training, Update
 from .constants import Constant, constants
-from .cuts import needed
-from .moments import parting_loop
-from .training import Expiry, Training, Update
 
 _PRIORITY: tuple[Route, ...] = ("summed", "carried", "reused", "shared")
 
@@ -20,10 +20,10 @@ class Conflict:
     current: Update
     route: Route
     loop: int | None  # its level in the backward's stack
-    expired: dict[Node, Expiry]  # the spent nodes that come back by this route
-    old: set[Node]  # those, and all that was made from them before they were spent
+    expired: dict[Node, Expiry]  # the expired nodes that come back by this route
+    old: set[Node]  # those, and all that was made from them before they expired
     reentries: list[Node]  # the later nodes that take an old one
-    barred: set[Node]  # old nodes that no learner is meant to be reached through
+    barred: set[Node]  # old nodes that no trained parameter is meant to be reached through
     constants: list[Constant] = field(default_factory=list)
 
     @property
@@ -42,7 +42,7 @@ def find_conflicts(training: Training) -> list[Conflict]:
 
 
 def _join_ring(conflict: Conflict, earlier: list[Conflict]) -> None:
-    """What an earlier backward should not have reached in a past turn, this one need not either.
+    """What an earlier backward should not have reached in a past iteration, this need not.
 
     Networks that feed each other form a ring, and a value within it is carried state too.
     """
@@ -57,24 +57,24 @@ def _join_ring(conflict: Conflict, earlier: list[Conflict]) -> None:
 
 
 def _conflict(training: Training, current: Update) -> Conflict | None:
-    spent = {
+    expired = {
         node: expiry
         for node, expiry in current.expired.items()
         if expiry.raises or expiry.is_spoilt or _matters(training, current, node)
     }
-    if not spent:
+    if not expired:
         return None
     # What they were made from is out of date too, whether or not torch would notice.
-    behind_them = ancestors(spent, lambda node: node.sure)
-    spent.update((node, current.expired[node]) for node in behind_them if node in current.expired)
-    spent_at: dict[Node, int] = {}
+    behind_them = ancestors(expired, lambda node: node.sure)
+    expired.update((node, current.expired[node]) for node in behind_them if node in current.expired)
+    expired_at: dict[Node, int] = {}
     for node in current.sure:
-        times = [spent_at[parent] for parent in node.parents if parent in spent_at]
-        if node in spent:
-            times.append(spent[node].last.time)
+        times = [expired_at[parent] for parent in node.parents if parent in expired_at]
+        if node in expired:
+            times.append(expired[node].last.time)
         if times:
-            spent_at[node] = max(times)
-    old = {node for node, time in spent_at.items() if node.time < time}
+            expired_at[node] = max(times)
+    old = {node for node, time in expired_at.items() if node.time < time}
     crossings: dict[tuple[Route, int | None], list[tuple[Node, Node]]] = {}
     for node in current.sure:
         entering = [p for p in node.parents if p in old] if node not in old else []
@@ -85,17 +85,17 @@ def _conflict(training: Training, current: Update) -> Conflict | None:
     route, loop = min(crossings, key=lambda key: _PRIORITY.index(key[0]))
     chosen = [pair for key, pairs in crossings.items() if key[0] == route for pair in pairs]
     behind = set(ancestors((value for value, _ in chosen), lambda node: node.sure))
-    past_turns = [
+    past_iterations = [
         v for key, pairs in crossings.items() if key[0] in _PRIORITY[:2] for v, _ in pairs
     ]
     conflict = Conflict(
         current,
         route,
         loop,
-        {node: expiry for node, expiry in spent.items() if node in behind},
+        {node: expiry for node, expiry in expired.items() if node in behind},
         old & behind,
         [node for _, node in chosen],
-        barred=set(past_turns),
+        barred=set(past_iterations),
     )
     if route in ("reused", "shared"):
         conflict.constants = _constants(training, conflict)
@@ -115,9 +115,9 @@ def _may_be_separate(training: Training, conflict: Conflict) -> bool:
 
 
 def _matters(training: Training, current: Update, node: Node) -> bool:
-    """A stale value that raises nothing is a fault once it hides its learner's steps."""
+    """A stale value that raises nothing is a fault once it hides its parameters' steps."""
     step = current.expired[node].step
-    if not (step and any(map(step.optimizer.covers, current.learners))):
+    if not (step and any(map(step.optimizer.covers, current.trained))):
         return False
     place = current.event.place
     return any(
@@ -163,27 +163,27 @@ def _is_running_total(current: Update, origin: Node, user: Node, earlier: list[U
 def _is_made_again(
     training: Training, origin: Node, user: Node, current: Update, loop: int
 ) -> bool:
-    """The backward's own turn makes the value anew, so that it is state and no cache."""
-    turn = current.event.place.stack[: loop + 1]
+    """The backward's own iteration makes the value anew, so that it is state and no cache."""
+    iteration = current.event.place.stack[: loop + 1]
     calls = [level.span for level in origin.stack[loop + 1 :]]
 
-    def is_in_turn(node: Node) -> bool:
-        return node.stack[: loop + 1] == turn
+    def is_in_iteration(node: Node) -> bool:
+        return node.stack[: loop + 1] == iteration
 
     remade = any(
-        is_in_turn(node) and [level.span for level in node.stack[loop + 1 :]] == calls
+        is_in_iteration(node) and [level.span for level in node.stack[loop + 1 :]] == calls
         for node in training.at[origin.span]
     )
-    # The first turn may have made it by other code than the later ones do.
+    # The first iteration may have made it by other code than the later ones do.
     return remade or any(
-        is_in_turn(node.origin) and parting_loop(turn, node.stack) == loop
+        is_in_iteration(node.origin) and parting_loop(iteration, node.stack) == loop
         for node in training.at[user.span]
         if node.op == "pass"
     )
 
 
 def _constants(training: Training, conflict: Conflict) -> list[Constant]:
-    """The constants that account for every way from one of the backwards to the spent graph."""
+    """The constants that account for every way from one of the backwards to the expired graph."""
     since = max(node.time for node in conflict.old if node.op != "pass")
     involved = dict.fromkeys(other for node in conflict.expired for other in training.visits[node])
     found: list[Constant] = []

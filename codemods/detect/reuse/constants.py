@@ -1,12 +1,12 @@
-"""Values that a loss treats as constants, although a learner is behind them."""
+"""Values that a loss treats as constants, although a trained parameter is behind them."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..autograd.graph import ancestors, leading_to
-from ..autograd.trace import Node, Weights
-from .training import Update
+from ...autograd.graph import ancestors, leading_to
+from ...autograd.trace import Node, Weights
+from ..training import Update
 
 WEIGHT = "it only weights a log-probability"
 COPY = "it is an earlier copy of what it is compared with"

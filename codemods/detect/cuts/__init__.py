@@ -1,0 +1,1 @@
+"""Where a graph can be cut without taking a gradient from anything that needs it."""

@@ -1,0 +1,287 @@
+"""Leaks: graphs that accumulate as a loop runs, chained to each other or kept in a container."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ..autograd.graph import ancestors, by_time, is_linear, leading_to
+from ..autograd.trace import Keep, Node
+from ..core.faults import Fault, Holder, Place, Route, Span, Stack, shared_depth
+from .cuts import ranking
+from .cuts.search import CutFinder, Sites, surviving
+from .moments import call_depth, parting_loop
+from .naming import visible
+from .state import holders_of
+from .training import Training
+
+
+@dataclass(eq=False)
+class Growth:
+    """Graphs that outlive their iteration. It is a leak unless a backward needs them."""
+
+    route: Route
+    iteration: Stack  # down to the loop in which it grows
+    place: Place  # the operation that adds to it
+    values: list[Node]  # the values that must lose their graph, or whose chain must break
+    links: list[Node]  # for a chain, the nodes that read the iteration before
+    purpose: object  # if any run sends a growth with this key backward, it is no leak
+    is_needed: bool
+    holders: tuple[Holder, ...] = ()
+    feeds_back: bool = (
+        False  # each iteration computes from the last, so the chain itself must be cut
+    )
+
+
+def find_growth(training: Training) -> list[Growth]:
+    return [*_chains(training), *_containers(training)]
+
+
+def _chains(training: Training) -> list[Growth]:
+    links: dict[object, list[tuple[Node, Node, int]]] = defaultdict(list)
+    for node in training.trace.nodes:
+        if not node.sure:
+            continue
+        for parent in node.parents:
+            if parent.sure and parent.stack is not node.stack:
+                loop = parting_loop(parent.stack, node.stack)
+                if loop is not None and _may_be_long(training, node.stack, loop):
+                    earlier = parent.origin
+                    links[loop, earlier.place.site].append((node, earlier, loop))
+    growths: list[Growth] = []
+    feeding: dict[Span, Growth] = {}
+    for found in links.values():
+        _, earlier, loop = found[0]
+        growth = _chain(training, earlier, loop, [node for node, *_ in found])
+        if growth is None:
+            continue
+        # The parts of one state, such as (h, c), are one fault.
+        first = (
+            feeding.setdefault(growth.iteration[-1].span, growth)
+            if growth.feeds_back and not growth.is_needed
+            else growth
+        )
+        if first is growth:
+            growths.append(growth)
+        else:
+            first.values += growth.values
+            first.links += growth.links
+    return growths
+
+
+def _chain(training: Training, earlier: Node, loop: int, links: list[Node]) -> Growth | None:
+    iteration = links[0].stack[: loop + 1]
+    entries = [link for link in links if link.stack[: loop + 1] == iteration]
+    following = [
+        n for n in training.descendants(entries) if n.sure and n.stack[: loop + 1] == iteration
+    ]
+    site = earlier.place.site
+    again = min((n for n in following if n.place.site == site), key=by_time, default=None)
+    if again is None:
+        return None
+    cycle = sorted(set(following).intersection(ancestors([again], lambda n: n.sure)), key=by_time)
+    if set(entries).isdisjoint(cycle):
+        return None  # something unknown lies between, and may well cut
+    link = cycle[0]
+    visits = [other for node in links for other in training.visits.get(node, ())]
+    # Each backward walks the whole chain, and only raises nothing since no link saves a tensor.
+    walked_again = not any(other.expired for other in visits) and any(
+        not first.event.retain
+        and parting_loop(first.event.place.stack, then.event.place.stack) == loop
+        for entry in entries
+        for first, then in itertools.pairwise(training.visits.get(entry, ()))
+    )
+    terms = {
+        node: [p for p in node.parents if p.sure and p not in cycle and p.origin is not earlier]
+        for node in cycle
+    }
+    joins = [node for node in cycle if terms[node]]
+    is_sum = bool(joins) and not walked_again and all(map(is_linear, cycle))
+    route: Route = "carried"
+    if is_sum and any(node.accumulates for node in cycle):
+        route = "summed"
+    elif is_sum and any(node.form in ("cat", "stack", "setitem") for node in joins):
+        route = "stored"
+    elif is_sum and all(term.origin.scalar for node in joins for term in terms[node]):
+        route = "summed"
+    is_differentiated = any(node.origin.probed for node in cycle) and not _is_adaptation(again)
+    if not (visits or is_differentiated or _has_own_graph([again], iteration)):
+        return None
+    sites = {node.place.site for node in (joins if is_sum else [again])}
+    values = [n for site in sites for n in training.at[site[0]] if n.sure and n.place.site == site]
+    return Growth(
+        route,
+        iteration,
+        joins[0].place if is_sum else link.place,
+        values,
+        links,
+        purpose=(iteration[-1].span, earlier.span),
+        is_needed=bool(visits) and not walked_again,
+        feeds_back=not is_sum,
+    )
+
+
+def _is_adaptation(value: Node) -> bool:
+    """A network's weights after a few steps by hand, as in meta-learning: nothing is saved."""
+    leaves = (weights for node in ancestors([value], is_linear) for weights in node.weights)
+    return any(weights.listed or weights.is_parameter for weights in leaves)
+
+
+def _containers(training: Training) -> list[Growth]:
+    keeps: dict[object, list[Keep]] = defaultdict(list)
+    for event in training.trace.events:
+        if isinstance(event, Keep) and any(node.live for node, _ in event.held):
+            keeps[event.place.site].append(event)
+    growths = []
+    for events in keeps.values():
+        held = [(event, node, holder) for event in events for node, holder in event.held]
+        is_needed = any(
+            other.event.time > event.time
+            for event, node, _ in held
+            for other in training.visits.get(node, ())
+        )
+        # The gradient that a backward has left on a kept tensor may be read later.
+        is_needed |= any(n.origin.probed and training.visits.get(n.origin) for _, n, _ in held)
+        iteration = _growing_loop(training, events)
+        values = [node for _, node, _ in held if node.sure]
+        holders = tuple(dict.fromkeys(holder for _, node, holder in held if holder and node.sure))
+        if iteration or is_needed:
+            place = events[-1].place
+            growths.append(
+                Growth("stored", iteration, place, values, [], place.span, is_needed, holders)
+            )
+    return growths
+
+
+def _growing_loop(training: Training, events: list[Keep]) -> Stack:
+    """The innermost long loop, two iterations of which put their own graphs in one container."""
+    best: Stack = ()
+    last: dict[int, Keep] = {}
+    for event in events:
+        previous, last[event.container] = last.get(event.container), event
+        if previous is None:
+            continue
+        loop = parting_loop(previous.place.stack, event.place.stack)
+        if loop is None or loop < len(best) or not _may_be_long(training, event.place.stack, loop):
+            continue
+        iteration = event.place.stack[: loop + 1]
+        if _has_own_graph([node for node, _ in event.held], iteration):
+            best = iteration
+    return best
+
+
+def _has_own_graph(values: list[Node], iteration: Stack) -> bool:
+    nodes = ancestors(values, lambda node: node.sure and node.stack[: len(iteration)] == iteration)
+    return bool(leading_to(nodes, lambda n: n.op != "view" and any(w.certain for w in n.weights)))
+
+
+def _may_be_long(training: Training, stack: Stack, loop: int) -> bool:
+    """Loops within a network's forward pass are part of that one pass."""
+    is_over_steps = stack[loop].kind == "loop" or stack[loop].run in training.stepping_loops
+    return is_over_steps and all(level.kind != "forward" for level in stack[:loop])
+
+
+def is_leak(training: Training, growth: Growth) -> bool:
+    """Whether no code that is out of sight could need these graphs, or have switched them off."""
+    nodes = ancestors(growth.values, lambda node: node.sure)
+    modules = [node for node in nodes if any(weights.certain for weights in node.weights)]
+    if not modules:
+        return False
+    if any(not p.event.retain for node in modules for p in training.visits.get(node, ())):
+        return True
+    if _rests_on_trailing_results(growth) and (
+        training.trace.caller_unseen or not growth.feeds_back
+    ):
+        return False
+    if any(weights.was_in_eval for node in modules for weights in node.weights):
+        return growth.iteration[-1].span.is_in_file
+    if training.trace.caller_unseen:
+        return False
+    return not any(node.op == "unknown" for node in training.descendants(growth.values))
+
+
+def _rests_on_trailing_results(growth: Growth) -> bool:
+    """A network that is out of sight may have detached these, or made them by `argmax`."""
+    kept = (
+        [p for link in growth.links for p in link.parents] if growth.feeds_back else growth.values
+    )
+    nodes = ancestors(kept, lambda node: node.sure and not node.trailing)
+    return not any(weights.certain for node in nodes for weights in node.weights)
+
+
+def leak_faults(training: Training, growths: list[Growth], finder: CutFinder) -> list[Fault]:
+    """One for each, less those that only hold on to another one, such as a list of totals."""
+    faults: list[Fault] = []
+    sites: set[Span] = set()
+    for growth in sorted(growths, key=lambda growth: min(map(by_time, growth.values))):
+        is_downstream = (
+            not growth.links and sites and not surviving(growth.values, frozenset(sites))
+        )
+        if not is_downstream:
+            faults.append(_fault(training, growth, finder))
+            if growth.links and faults[-1].cuts:
+                sites.update(cut.span for cut in faults[-1].cuts[0])
+    return faults
+
+
+def _fault(training: Training, growth: Growth, finder: CutFinder) -> Fault:
+    nodes = ancestors(growth.values, lambda node: node.sure)
+    breaks_chain = growth.feeds_back
+
+    def cures(sites: Sites) -> bool:
+        if not breaks_chain:
+            return not surviving(growth.values, sites)
+        graph = surviving([*growth.values, *growth.links], sites)
+        return not any(link in graph and link.parents[0] in graph for link in growth.links)
+
+    candidates = nodes
+    if growth.links and not breaks_chain:
+        # Detaching the total itself would still leave it a graph, so only its terms are cut.
+        chain = {node.span for node in training.descendants([*growth.links, *growth.values])}
+        candidates = [node for node in nodes if node.span not in chain]
+    order = ranking.on_the_way_in(growth.place, growth.iteration)
+    if breaks_chain:
+        order = ranking.at_a_link(growth.links, growth.iteration)
+    cuts = finder.find(candidates, cures, order, growth.iteration)
+    used = growth.place
+    if cuts:
+        entry = next(node for node in candidates if node.span == cuts[0][0].span)
+        if (depth := call_depth(entry.place, growth.place)) is not None:
+            depth = max(depth, len(growth.iteration))
+            used = Place(growth.place.at(depth), growth.place.stack[:depth])
+    holders = growth.holders
+    if breaks_chain:
+        carried = [parent for link in growth.links for parent in link.parents]
+        holders = tuple(one.holder for one in holders_of(training, growth.iteration, carried))
+    steps = (step for current in training.updates for step in current.steps)
+    built = _built(nodes, growth)
+    return Fault(
+        "growth",
+        growth.route,
+        built=visible(built.place),
+        used=visible(used),
+        loop=growth.iteration[-1].span,
+        depth=shared_depth(built.stack, growth.iteration),
+        cuts=cuts,
+        holders=holders,
+        never_sent=not any(training.visits.get(node) for node in nodes),
+        step=next(
+            (
+                step.place
+                for step in steps
+                if step.place.stack[: len(growth.iteration)] == growth.iteration
+            ),
+            None,
+        ),
+    )
+
+
+def _built(nodes: list[Node], growth: Growth) -> Node:
+    """The last real computation of the value that is kept, as near the loop as there is one."""
+    chain = {*growth.values, *growth.links} if growth.links else set()
+    computed = [n for n in nodes if n.op != "pass" and n not in chain and not n.accumulates]
+    return min(
+        sorted(computed or nodes, key=by_time, reverse=True),
+        key=lambda node: (is_linear(node) and not node.scalar, not node.span.is_in_file),
+    )

@@ -1,0 +1,1 @@
+"""Faults of a backward that reaches a freed, outdated or stale graph."""
