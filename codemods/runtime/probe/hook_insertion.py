@@ -7,17 +7,9 @@ import re
 from typing import Any
 
 from ..recorder.recording import Form
-from ..recorder.sites import (
-    KEEPING_METHODS,
-    KEPT,
-    OPERAND,
-    OWNER,
-    RECEIVER,
-    TARGET,
-    Numbering,
-    Site,
-)
+from ..recorder.sites import KEEPING_METHODS, KEPT, OPERAND, OWNER, RECEIVER, TARGET, Site
 from .hook_syntax import (
+    Numbering,
     adds_to,
     bound_names,
     changed,

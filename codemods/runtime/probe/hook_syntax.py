@@ -4,14 +4,33 @@ from __future__ import annotations
 
 import ast
 import copy
+import zlib
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from ..recorder.sites import Site
+from ..recorder.recording import Form
+from ..recorder.sites import SITES, Site
 
 HOOKS = "__gradmend__"  # in `builtins`, so that it adds no name to the project's namespaces
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _Node = TypeVar("_Node", bound=ast.AST)
+
+
+class Numbering:
+    """Keys depend on the file alone, since compiled code may be pickled for another process."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._last = zlib.crc32(path.encode(errors="replace")) << 24
+
+    def site(self, node: ast.AST, form: Form) -> Site:
+        self._last += 1
+        if self._last not in SITES:
+            fields = ("lineno", "col_offset", "end_lineno", "end_col_offset")
+            line, column, end_line, end_column = (getattr(node, name, 0) for name in fields)
+            span = (self._path, line, column, end_line, end_column)
+            SITES[self._last] = Site(self._last, span, form)
+        return SITES[self._last]
 
 
 def changed(node: _Node, **fields: Any) -> _Node:

@@ -24,12 +24,7 @@ _MOST_SNAPSHOTS = 32
 
 
 class Tracker:
-    def __init__(
-        self,
-        journal: Journal,
-        thread: Thread,
-        count: Callable[[int], None],
-    ) -> None:
+    def __init__(self, journal: Journal, thread: Thread, count: Callable[[int], None]) -> None:
         self.journal = journal
         self.recorder = Recorder(journal)
         self.graphs = self.recorder.graphs

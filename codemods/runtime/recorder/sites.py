@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import itertools
-import zlib
 from typing import Any
 
 from .recording import Form, SiteSeen
@@ -82,29 +80,12 @@ class Nesting:
         return level
 
 
-Where = tuple[Site, Nesting | None]
+Where = tuple[Site, "Nesting | None"]  # quoted for Python 3.9
 
 
 @functools.cache
 def site_at(span: Any) -> Site:
-    """The site for a span, where no `Numbering` has made one."""
+    """The one site for this span, in a rehearsal. The probe numbers its own, from 1 up."""
     key = -len(SITES)
     SITES[key] = Site(key, span, "statement")
     return SITES[key]
-
-
-class Numbering:
-    """Keys depend on the file alone, since compiled code may be pickled for another process."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._last = zlib.crc32(path.encode(errors="replace")) << 24
-
-    def site(self, node: ast.AST, form: Form) -> Site:
-        self._last += 1
-        if self._last not in SITES:
-            fields = ("lineno", "col_offset", "end_lineno", "end_col_offset")
-            line, column, end_line, end_column = (getattr(node, name, 0) for name in fields)
-            span = (self._path, line, column, end_line, end_column)
-            SITES[self._last] = Site(self._last, span, form)
-        return SITES[self._last]
