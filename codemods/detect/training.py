@@ -81,6 +81,17 @@ class Training:
         return at
 
     @cached_property
+    def unfrozen(self) -> set[Weights]:
+        """The weights that were made to require grad between a backward and its step."""
+        waits = [(first.event.time, step.time) for step, (first, *_) in self.before_step.items()]
+        return {
+            weights
+            for weights in set().union(*(current.reached for current in self.updates))
+            for time in weights.switches
+            if weights.requires_grad_at(time) and any(start < time < end for start, end in waits)
+        }
+
+    @cached_property
     def stepping_loops(self) -> set[int]:
         """The runs of loops in which one optimizer steps again and again, whatever they go over."""
         iterations: dict[tuple[int, Optimizer], set[int]] = defaultdict(set)
@@ -138,8 +149,8 @@ class Training:
                     current.since = max(last_step.get(s.optimizer, -1) for s in current.steps)
                     self.before_step[current.steps[0]].append(current)
         for together in self.before_step.values():
-            for current in together:
-                _narrow_to_phase(current, together)
+            for current in together if len(together) > 1 else ():
+                self._narrow_to_phase(current, together)
 
     def _find_trained(self, current: Update, index: int, earlier: Update | None) -> None:
         event = current.event
@@ -176,13 +187,12 @@ class Training:
             and not any(o.covers(weights) and o.name for o in self._optimizers if current.steps)
         )
 
-
-def _narrow_to_phase(current: Update, together: list[Update]) -> None:
-    """A network that is unfrozen for one of several backwards is the one that it trains."""
-    own = {w for w in current.trained & current.reached if w.thawed}
-    if own and any(own.isdisjoint(other.reached) for other in together):
-        optimizers = [s.optimizer for s in current.steps if any(map(s.optimizer.touches, own))]
-        current.trained = {w for w in current.trained if any(o.touches(w) for o in optimizers)}
+    def _narrow_to_phase(self, current: Update, together: list[Update]) -> None:
+        """A network that is unfrozen for one of several backwards is the one that it trains."""
+        own = current.trained & current.reached & self.unfrozen
+        if own and any(own.isdisjoint(other.reached) for other in together):
+            theirs = [s.optimizer for s in current.steps if any(map(s.optimizer.touches, own))]
+            current.trained = {w for w in current.trained if any(o.touches(w) for o in theirs)}
 
 
 def _weights_read_by(node: Node) -> list[Weights]:

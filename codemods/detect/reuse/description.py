@@ -91,7 +91,7 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
         leaks=_expired_inputs([node for node in rebuild if node not in spared], spared),
         creations=tuple(sorted({w.made for w in behind if w.made})),
         rivals=freer is not None
-        and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(current)),
+        and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(training, current)),
         severances=_severances(wanted | _differentiated(current, freer)),
         retains=_retains(training, current, home if first.loop is not None else ()),
         step=steps[-1].place if steps else None,
@@ -180,10 +180,10 @@ def _are_rivals(first: set[Optimizer], second: set[Optimizer]) -> bool:
     return len(first & second) > 1 or set() < first < second
 
 
-def _has_phases(current: Update) -> bool:
+def _has_phases(training: Training, current: Update) -> bool:
     """One network is frozen for some of the backwards, so the steps say little about each."""
     optimizers = {step.optimizer for step in current.steps if not step.by_hand}
-    return len(optimizers) > 1 and any(w.thawed for one in optimizers for w in one.weights)
+    return len(optimizers) > 1 and any(o.touches(w) for o in optimizers for w in training.unfrozen)
 
 
 def _fed(current: Update) -> set[Optimizer]:

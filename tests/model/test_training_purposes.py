@@ -1,0 +1,49 @@
+"""What each backward is taken to be for, where the steps after it do not say."""
+
+import gradmend
+
+ALTERNATING = """\
+import torch
+from torch import nn
+
+maker, judge = nn.Sequential(nn.Linear(2, 2), nn.Tanh()), nn.Linear(2, 1)
+for_maker = torch.optim.SGD(maker.parameters(), lr=0.1)
+for_judge = torch.optim.SGD(judge.parameters(), lr=0.1)
+for _ in range(4):
+    for_maker.zero_grad()
+    for_judge.zero_grad()
+    fake = maker(torch.randn(4, 2))
+    judge.requires_grad_(False)
+    (-judge(fake).mean()).backward()
+    judge.requires_grad_(True)
+    (judge(fake).mean() - judge(torch.rand(4, 2)).mean()).backward()
+    for_maker.step()
+    for_judge.step()
+"""
+
+ADAPTING = """\
+import torch
+from torch import nn
+
+weight = nn.Parameter(torch.randn(3))
+fast = weight.clone()
+for step in range(10):
+    loss = (torch.randn(4, 3) @ fast).pow(2).mean()
+    (slope,) = torch.autograd.grad(loss, fast)
+    fast = fast - 0.1 * slope
+"""
+
+
+def findings(folder, program):
+    (folder / "train.py").write_text(program)
+    return gradmend.check(folder / "train.py").findings
+
+
+def test_a_network_that_is_unfrozen_for_one_backward_is_the_one_that_it_trains(tmp_path):
+    (finding,) = findings(tmp_path, ALTERNATING)
+    assert finding.rule == "shared-graph"
+    assert [(edit.line, edit.text) for edit in finding.fix.edits] == [(14, ".detach()")]
+
+
+def test_steps_by_hand_on_a_copy_of_a_parameter_are_no_leak(tmp_path):
+    assert not findings(tmp_path, ADAPTING)
