@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, ParamSpec
 
-from ..core.faults import DRIVER, Fault, Place, Span
+from ..core.faults import Fault, Place, Span
 from ..core.findings import Effect
 from ..files.project import Project
 from ..rewrites.changes import Change
@@ -40,7 +40,7 @@ def attempt(
 
 
 def file_at(project: Project, span: Span) -> ParsedFile:
-    if span.path == DRIVER:
+    if not span.is_in_file:
         raise CannotRewrite("the patch belongs in the code that calls this, which is out of sight")
     return parsed(project.source(span.path))
 

@@ -29,7 +29,9 @@ def snapshot(m: Machine) -> None:
     while scope is not None:
         for name, value in scope.names.items():
             # A name of an outer function cannot be assigned here, but its attributes can.
-            if name not in shadowed and (scope is m.frame.scope or type(value) in (Instance, Map)):
+            if name not in shadowed and (
+                scope is m.frame.scope or isinstance(value, (Instance, Map))
+            ):
                 held += holders_in(name, value, seen)
         shadowed.update(scope.names)
         scope = scope.parent
@@ -49,7 +51,11 @@ def holders_in(
     if shape:
         probed = any(node.origin.probed for node in nodes)
         yield Held(Holder(expression, shape, probed), nodes, slot)
-    elif depth < _DEEPEST and type(value) in (Instance, Map, Seq, Opaque) and id(value) not in seen:
+    elif (
+        depth < _DEEPEST
+        and isinstance(value, (Instance, Map, Seq, Opaque))
+        and id(value) not in seen
+    ):
         seen.add(id(value))
         for suffix, part, where in _parts(value):
             yield from holders_in(expression + suffix, part, seen, where, depth + 1)
@@ -88,7 +94,7 @@ def _parts(value: Value) -> Iterator[tuple[str, Value, tuple[int, str] | None]]:
         for name, part in value.attributes.items():
             if name.isidentifier():
                 yield f".{name}", part, (id(value), name)
-        value = value.native
+        value = value.contents
     if type(value) is Map:
         for key, part in value.entries.values():
             if isinstance(key, str):
@@ -97,6 +103,6 @@ def _parts(value: Value) -> Iterator[tuple[str, Value, tuple[int, str] | None]]:
         for index, part in enumerate(value.items):
             yield f"[{index}]", part, None
     elif type(value) is Opaque and not value.cell.tensor:
-        for key, part in (value.cell.derived or {}).items():
-            if isinstance(key, str) and _ATTRIBUTE.fullmatch(key) and value.cell.node is None:
-                yield key, part, None
+        for slot, part in (value.cell.derived or {}).items():
+            if isinstance(slot, str) and _ATTRIBUTE.fullmatch(slot) and value.cell.node is None:
+                yield slot, part, None

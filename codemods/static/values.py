@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import Final, NamedTuple, TypeAlias, TypeGuard, final
 
 from ..autograd.trace import Node, Optimizer, Storage, Weights
 from ..core.faults import Span
 
-Value = Any
-Keywords = dict[str, Value]
 
-MISSING: Value = object()
-CONSTANTS = (type(None), bool, int, float, str, bytes)
+class Missing(Enum):
+    """The answer of a look-up that finds nothing, where None would be a value."""
+
+    MISSING = 0
+
+
+MISSING: Final = Missing.MISSING
+Constant: TypeAlias = bool | int | float | str | bytes | None
+Value: TypeAlias = """(
+    Constant | Opaque | Seq | Map | Slice | Stream | Module | Deferred | External | Native
+    | Function | Bound | Class | Instance | Super | GradMode | Context
+)"""
+Keywords: TypeAlias = "dict[str, Value]"
+
 TURNS = 3  # how often a loop is run, and how many items stand for a long sequence
 
 
@@ -55,9 +66,9 @@ class Cell:
     writes = 0  # how often it was changed in place
     truth: bool | None = None
     decision = 0  # the number of the guess that set `truth`
-    equals: Value = MISSING
-    hint: Value = MISSING  # its default, where the command line may give another value
-    claim: tuple[Cell, Value] | None = None  # being true, it says that a cell equals a constant
+    equals: Constant | Missing = MISSING
+    hint: Constant | Missing = MISSING  # its default, where the command line may give another value
+    claim: tuple[Cell, Constant] | None = None  # being true, it says that a cell equals a constant
     negates: Cell | None = None
     derived: dict[object, Value] | None = None  # attributes, items and tests, to answer alike
 
@@ -71,6 +82,7 @@ def storage_of(cell: Cell) -> Storage:
     return cell.storage
 
 
+@final
 class Opaque:
     """A tensor or an unknown thing, as the value of one expression."""
 
@@ -96,11 +108,12 @@ class Opaque:
         return cell.derived[key]
 
 
-def unknown(name: str = "", hint: Value = MISSING) -> Opaque:
+def unknown(name: str = "", hint: object = MISSING) -> Opaque:
+    """`hint` is its default, which counts where it is a constant."""
     cell = Cell()
     if name:
         cell.name = name
-    if hint is not MISSING:
+    if is_constant(hint):
         cell.hint = hint
     return Opaque(cell)
 
@@ -117,6 +130,7 @@ def number(node: Node | None = None) -> Opaque:
     return Opaque(cell)
 
 
+@final
 class Seq:
     """A list, tuple, set or deque. An `open` one has more items in a real run."""
 
@@ -137,6 +151,7 @@ def pair(*items: Value) -> Seq:
     return Seq(items, "tuple")
 
 
+@final
 class Map:
     __slots__ = ("entries", "factory", "identity", "open")
 
@@ -149,7 +164,7 @@ class Map:
     def values(self) -> list[Value]:
         return [value for _, value in self.entries.values()]
 
-    def get(self, key: Value, default: Value = MISSING) -> Value:
+    def get(self, key: Value, default: Value | Missing = MISSING) -> Value | Missing:
         entry = self.entries.get(key_of(key))
         return default if entry is None else entry[1]
 
@@ -166,6 +181,18 @@ def key_of(value: Value) -> object:
     return value
 
 
+@final
+class Slice(NamedTuple):
+    start: Value
+    stop: Value
+    step: Value
+
+    def exact(self) -> slice | None:
+        if all(part is None or isinstance(part, int) for part in self) and self.step != 0:
+            return slice(*self)
+        return None
+
+
 class Items(NamedTuple):
     """One iteration over something."""
 
@@ -174,6 +201,7 @@ class Items(NamedTuple):
     open: bool  # a real run sees more items
 
 
+@final
 class Stream:
     """An iterable that computes its items as they are asked for."""
 
@@ -212,6 +240,7 @@ class Scope:
         self.handlers = 0  # the `try` statements with an `except` that are open
 
 
+@final
 class Module:
     """One of the project's files or packages. It is executed when something first needs it."""
 
@@ -225,18 +254,21 @@ class Module:
         self.started = False
 
 
+@final
 class Deferred(NamedTuple):
     """An imported name, looked up when it is first read."""
 
     load: Callable[[], Value]
 
 
+@final
 class External(NamedTuple):
     """Something from a library that the interpreter has a table for, by its dotted name."""
 
     name: str
 
 
+@final
 class Native:
     """A callable of the interpreter's own."""
 
@@ -251,6 +283,7 @@ class GradState(NamedTuple):
     switch: Span | None = None  # the expression that made it so
 
 
+@final
 class Function:
     def __init__(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, scope: Scope
@@ -269,11 +302,13 @@ class Function:
         self.attributes: dict[str, Value] = {}
 
 
+@final
 class Bound(NamedTuple):
     function: Value
     receiver: Value
 
 
+@final
 class Class:
     def __init__(self, node: ast.ClassDef, scope: Scope) -> None:
         self.node = node
@@ -283,7 +318,7 @@ class Class:
         self.base = ""  # the nearest base from a library, or "?" for an unknown one
         self.fields: list[str] | None = None  # of a dataclass or a NamedTuple
 
-    def find(self, name: str, after: Class | None = None) -> Value:
+    def find(self, name: str, after: Class | None = None) -> Value | Missing:
         order = self.order
         if after in order:
             order = order[order.index(after) + 1 :]
@@ -296,10 +331,16 @@ class Class:
         return [name for base in reversed(self.order) for name in base.fields or ()]
 
 
+@final
 class Instance:
     """An object of one of the project's classes, of a library's class, or of both."""
 
-    def __init__(self, cls: Class | None, base: str, native: Value = None) -> None:
+    def __init__(
+        self,
+        cls: Class | None,
+        base: str,
+        native: Weights | Optimizer | Seq | Map | Opaque | None = None,
+    ) -> None:
         self.cls = cls
         self.base = base
         self.native = native  # the library's part: weights, children, an optimizer
@@ -310,16 +351,23 @@ class Instance:
         self.summaries: dict[object, Value] = {}
         self.summarised_in: list[Instance] = []  # the modules whose summaries depend on it
 
+    @property
+    def contents(self) -> Seq | Map | Opaque | None:
+        """The library's part, where that is a value: a container's items, or a tensor."""
+        return None if isinstance(self.native, (Weights, Optimizer)) else self.native
+
     def changed(self) -> None:
         for module in self.summarised_in:
             module.summaries.clear()
 
 
+@final
 class Super(NamedTuple):
     after: Class
     receiver: Value
 
 
+@final
 class GradMode(NamedTuple):
     """`no_grad()` and its kin, as a context manager or a decorator."""
 
@@ -327,6 +375,7 @@ class GradMode(NamedTuple):
     previous: GradState | None = None  # `set_grad_enabled` has already switched
 
 
+@final
 class Context(NamedTuple):
     """A context manager of the interpreter's own."""
 
@@ -334,8 +383,13 @@ class Context(NamedTuple):
     leave: Callable[[], object]
 
 
-def is_constant(value: Value) -> bool:
-    return isinstance(value, CONSTANTS)
+def is_constant(value: object) -> TypeGuard[Constant]:
+    return value is None or isinstance(value, (int, float, str, bytes))
+
+
+def presumed(value: Value) -> Value | Missing:
+    """The value itself; for an unknown one, its default."""
+    return value.cell.hint if type(value) is Opaque else value
 
 
 def defines(value: Value, name: str) -> bool:
@@ -346,11 +400,10 @@ def defines(value: Value, name: str) -> bool:
 
 def opaques_in(value: Value, depth: int = 3) -> Iterator[Opaque]:
     """The tensors and unknown things in a value, within its lists, tuples and dicts."""
-    kind = type(value)
-    if kind is Opaque:
+    if type(value) is Opaque:
         yield value
-    elif depth and (kind is Seq or kind is Map):
-        for item in value.items if kind is Seq else value.values():
+    elif depth and (isinstance(value, (Seq, Map))):
+        for item in value.items if type(value) is Seq else value.values():
             yield from opaques_in(item, depth - 1)
 
 

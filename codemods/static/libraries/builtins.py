@@ -34,6 +34,7 @@ from ..values import (
     number,
     opaques_in,
     pair,
+    presumed,
     unknown,
 )
 from . import anatomy, collections, networks, tensors, text, unknowns
@@ -42,8 +43,8 @@ Handler = Callable[[Machine, list[Value], Keywords], Value]
 
 
 def _known_integer(value: Value) -> int | None:
-    value = value.cell.hint if type(value) is Opaque else value
-    return value if isinstance(value, int) else None
+    known = presumed(value)
+    return known if isinstance(known, int) else None
 
 
 def make_range(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
@@ -95,7 +96,8 @@ def _map(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     rows = zip_together(m, args[1:], {}).start()
     site, scope = m.frame.site, m.frame.scope
 
-    def apply(row: Seq) -> Value:
+    def apply(row: Value) -> Value:
+        assert type(row) is Seq
         with m.within(scope):
             m.frame.site = site
             return m.call(args[0], row.items)
@@ -140,8 +142,8 @@ def _len(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if type(value) is Instance:
         if defines(value, "__len__"):
             return m.call_method(value, "__len__", [])
-        value = value.native
-    if type(value) in (Seq, Map):
+        value = value.contents
+    if isinstance(value, (Seq, Map)):
         size = len(value.items if type(value) is Seq else value.entries)
         return (
             Count(size) if value.open or any(one is value for one in m.heap.grown[-64:]) else size
@@ -358,7 +360,7 @@ def _delete_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> None:
 
 def _super(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if len(args) == 2 and type(args[0]) is Class:
-        return Super(*args)
+        return Super(args[0], args[1])
     scope: Scope | None = m.frame.scope
     while scope is not None:
         method = scope.callee
@@ -380,7 +382,7 @@ def _vars(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 def _callable(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if type(args[0]) is Opaque:
         return unknown()
-    return type(args[0]) in (Function, Bound, Class, Native, External, Instance)
+    return isinstance(args[0], (Function, Bound, Class, Native, External, Instance))
 
 
 def _round(m: Machine, args: list[Value], kwargs: Keywords) -> Value:

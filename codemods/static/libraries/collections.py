@@ -16,11 +16,11 @@ from ..values import (
     Instance,
     Keywords,
     Map,
+    Missing,
     Native,
     Opaque,
     Seq,
     Value,
-    is_constant,
     key_of,
     opaques_in,
     pair,
@@ -78,7 +78,7 @@ def append(m: Machine, sequence: Seq, value: Value) -> None:
 
 def extend(m: Machine, sequence: Seq, values: Value) -> None:
     added = drain(m, values)
-    keep(m, sequence, values if type(values) in (Opaque, Seq) else added)
+    keep(m, sequence, values if isinstance(values, (Opaque, Seq)) else added)
     sequence.items += added.items[: KEPT - len(sequence.items)]
     sequence.open = sequence.open or added.open
 
@@ -94,14 +94,14 @@ def update(m: Machine, mapping: Map, source: Value) -> None:
     if type(source) is Map:
         mapping.entries.update(source.entries)
         mapping.open = mapping.open or source.open
-    elif type(source) in (Opaque, Instance):
+    elif isinstance(source, (Opaque, Instance)):
         mapping.open = True
     else:
-        listed = drain(m, source)
-        for entry in listed.items:
+        pairs = drain(m, source)
+        for entry in pairs.items:
             if type(entry) is Seq and len(entry.items) == 2:
                 mapping.put(*entry.items)
-        mapping.open = mapping.open or listed.open
+        mapping.open = mapping.open or pairs.open
 
 
 def attribute(m: Machine, container: Seq | Map, name: str) -> Value:
@@ -114,11 +114,12 @@ def attribute(m: Machine, container: Seq | Map, name: str) -> Value:
     return unknown(name) if found is MISSING else found
 
 
-def method(m: Machine, container: Seq | Map, name: str) -> Value:
-    handler = (_SEQUENCE if isinstance(container, Seq) else _MAPPING).get(name)
-    if handler is None:
-        return MISSING
-    return Native(lambda args, kwargs: handler(m, container, [*args, None, None], kwargs))
+def method(m: Machine, container: Seq | Map, name: str) -> Value | Missing:
+    if type(container) is Seq and name in _SEQUENCE:
+        return Native(lambda a, k: _SEQUENCE[name](m, container, [*a, None, None], k))
+    if type(container) is Map and name in _MAPPING:
+        return Native(lambda a, k: _MAPPING[name](m, container, [*a, None, None], k))
+    return MISSING
 
 
 def _pop(m: Machine, sequence: Seq, position: Value) -> Value:
@@ -147,7 +148,7 @@ def _get(mapping: Map, key: Value, default: Value) -> Value:
     if found is not MISSING:
         return found
     if mapping.open and isinstance(key, str):
-        return unknown(key, default if is_constant(default) else MISSING)
+        return unknown(key, default)
     return default
 
 
@@ -159,9 +160,7 @@ def _pop_key(mapping: Map, key: Value, default: Value) -> Value:
 
 
 def _set_default(m: Machine, mapping: Map, key: Value, default: Value) -> Value:
-    if mapping.get(key) is MISSING:
-        mapping.put(key, default)
-    return mapping.get(key)
+    return mapping.entries.setdefault(key_of(key), (key, default))[1]
 
 
 def _update_with(m: Machine, mapping: Map, source: Value, kwargs: Keywords) -> None:
@@ -170,14 +169,13 @@ def _update_with(m: Machine, mapping: Map, source: Value, kwargs: Keywords) -> N
     update(m, mapping, Map(kwargs.items()))
 
 
-def _listed(mapping: Map, values: list[Value]) -> Seq:
+def listed(mapping: Map, values: list[Value]) -> Seq:
     """A dict with names for keys is no long list, even if it may have more of them."""
     named = all(isinstance(key, str) for key in mapping.entries)
     return Seq(values, is_open=mapping.open and not named)
 
 
-_Method = Callable[[Machine, Value, list[Value], Keywords], Value]
-_SEQUENCE: dict[str, _Method] = {
+_SEQUENCE: dict[str, Callable[[Machine, Seq, list[Value], Keywords], Value]] = {
     "append": lambda m, s, a, k: append(m, s, a[0]),
     "add": lambda m, s, a, k: append(m, s, a[0]),
     "put": lambda m, s, a, k: append(m, s, a[0]),
@@ -194,10 +192,10 @@ _SEQUENCE: dict[str, _Method] = {
     "sort": lambda m, s, a, k: None,
     "copy": lambda m, s, a, k: Seq(s.items, s.kind, s.open),
 }
-_MAPPING: dict[str, _Method] = {
-    "keys": lambda m, d, a, k: _listed(d, [key for key, _ in d.entries.values()]),
-    "values": lambda m, d, a, k: _listed(d, d.values()),
-    "items": lambda m, d, a, k: _listed(d, [pair(*entry) for entry in d.entries.values()]),
+_MAPPING: dict[str, Callable[[Machine, Map, list[Value], Keywords], Value]] = {
+    "keys": lambda m, d, a, k: listed(d, [key for key, _ in d.entries.values()]),
+    "values": lambda m, d, a, k: listed(d, d.values()),
+    "items": lambda m, d, a, k: listed(d, [pair(*entry) for entry in d.entries.values()]),
     "get": lambda m, d, a, k: _get(d, a[0], a[1]),
     "pop": lambda m, d, a, k: _pop_key(d, a[0], a[1]),
     "setdefault": lambda m, d, a, k: _set_default(m, d, a[0], a[1]),

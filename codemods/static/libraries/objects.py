@@ -5,7 +5,19 @@ from __future__ import annotations
 from ...autograd.trace import Op, Optimizer
 from ..machine import Machine
 from ..syntax import called_names
-from ..values import MISSING, Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
+from ..values import (
+    MISSING,
+    Class,
+    Instance,
+    Keywords,
+    Map,
+    Missing,
+    Native,
+    Seq,
+    Value,
+    defines,
+    unknown,
+)
 from . import (
     anatomy,
     builtins,
@@ -33,14 +45,14 @@ def prepare(instance: Instance) -> None:
 
 
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
-    if instance.base in _DICTS:
+    if instance.base in _DICTS and type(instance.native) is Map:
         for source in (*args[:1], Map(kwargs.items())):
             collections.update(m, instance.native, source)
     else:
         pytorch.initialise(m, instance, args, kwargs)
 
 
-def attribute(m: Machine, instance: Instance, name: str) -> Value:
+def attribute(m: Machine, instance: Instance, name: str) -> Value | Missing:
     if name == "__init__":
         return Native(lambda args, kwargs: initialise(m, instance, args, kwargs))
     if name == "__setattr__":
@@ -60,10 +72,10 @@ def attribute(m: Machine, instance: Instance, name: str) -> Value:
     if type(instance.native) is Optimizer:
         return training.optimizer_attribute(m, instance, name)
     if instance.base.startswith("torch.distributions."):
-        return distributions.attribute(m, instance.native, name)
+        return distributions.attribute(m, instance.contents, name)
     if type(instance.native) is Map and instance.native.get(name) is not MISSING:
         return instance.native.get(name)
-    if type(instance.native) in (Seq, Map):
+    if isinstance(instance.native, (Seq, Map)):
         return collections.method(m, instance.native, name)
     return MISSING
 

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 from ..machine import Machine
-from ..values import MISSING, Keywords, Native, Opaque, Seq, Value, is_constant, key_of
+from ..values import MISSING, Keywords, Native, Opaque, Seq, Value, is_constant, key_of, presumed
 from . import tensors
 
 LONGEST_TEXT = 1000
 _METHODS = frozenset("lower upper startswith endswith strip lstrip rstrip replace".split())
 
 
-def made_of(*parts: Value) -> Opaque:
+def made_of(*parts: Value) -> Value:
     """So `f"{name}_mean"` finds what was stored under it, whatever the parameter's name is."""
     unknowns = [part for part in parts if type(part) is Opaque]
     is_symbolic = all(part.cell.plain and part.cell.node is None for part in unknowns)
     if not (unknowns and is_symbolic and all(is_constant(p) or p in unknowns for p in parts)):
         return tensors.fact()
-    result: Opaque = unknowns[0].derive(tuple(map(key_of, parts)), tensors.fact)
-    return result
+    return unknowns[0].derive(tuple(map(key_of, parts)), tensors.fact)
 
 
 def attribute_name(m: Machine, name: Value) -> str:
     """What `getattr` and its kin take this for; "" where it could be any name."""
-    if type(name) is Opaque:
-        if name.cell.plain and name.cell.hint is MISSING:
-            return str(name.derive("as an attribute", lambda: f"<name {m.writer.tick()}>"))
-        name = name.cell.hint
-    return name if isinstance(name, str) else ""
+    if type(name) is Opaque and name.cell.plain and name.cell.hint is MISSING:
+        return str(name.derive("as an attribute", lambda: f"<name {m.writer.tick()}>"))
+    text = presumed(name)
+    return text if isinstance(text, str) else ""
 
 
 def _pieces(text: str, name: str, args: list[Value]) -> Value:

@@ -11,6 +11,7 @@ from ..syntax import dotted
 from ..values import (
     MISSING,
     Bound,
+    Cell,
     Function,
     Instance,
     Items,
@@ -129,7 +130,7 @@ def _recognise_if_called(m: Machine, owner: Opaque) -> None:
         weights.certain = any(weights in node.weights[:1] for node in m.writer.trace.nodes)
 
 
-def _is_module(cell: Value) -> bool:
+def _is_module(cell: Cell | None) -> bool:
     while cell is not None and not (cell.weights and cell.weights.certain):
         cell = cell.owner
     return cell is not None
@@ -367,10 +368,10 @@ def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Val
     first = argument(args, kwargs, 0, "closure", kwargs.get("optimizer"))
     if is_optimizer(m, first) or (args and m.by_name(names.SCALER, cell.name)):
         return m.call_method(first, "step", [])
-    is_closure = type(first) in (Function, Bound)
+    is_closure = isinstance(first, (Function, Bound))
     is_known = cell.optimizer is not None or is_closure
     if (first is not None and not is_closure) or m.by_name(names.NO_OPTIMIZER, cell.name):
-        return call(m, owner.derive(".step()", lambda: _child(owner, "step")), args, kwargs)
+        return m.call(owner.derive(".step()", lambda: _child(owner, "step")), args, kwargs)
     follows_backward = m.writer.awaits_step and not cell.wraps_optimizer
     if is_known or follows_backward or m.by_name(names.OPTIMIZER, cell.name):
         optimizer = _optimizer_of(owner)

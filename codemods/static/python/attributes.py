@@ -29,33 +29,32 @@ from . import imports
 
 
 def get_attribute(m: Machine, owner: Value, name: str) -> Value:
-    kind = type(owner)
-    if kind is Instance:
+    if type(owner) is Instance:
         return _of_instance(m, owner, name)
-    if kind is Opaque:
+    if type(owner) is Opaque:
         return unknowns.attribute(m, owner, name)
-    if kind is External:
+    if type(owner) is External:
         return imports.of_library(m, owner.name, name)
-    if kind is Seq or kind is Map:
+    if isinstance(owner, (Seq, Map)):
         return collections.attribute(m, owner, name)
-    if kind is Module:
+    if type(owner) is Module:
         return imports.member(m, owner, name)
-    if kind is Class:
+    if type(owner) is Class:
         found = owner.node.name if name == "__name__" else owner.find(name)
         if found is MISSING:
             return objects.class_attribute(m, owner, name)
         return (
             Bound(found, owner) if type(found) is Function and found.binding == "class" else found
         )
-    if kind is Super:
+    if type(owner) is Super:
         return _of_super(m, owner, name)
-    if kind is Bound:
+    if type(owner) is Bound:
         return get_attribute(m, owner.function, name)
-    if kind is Function and name == "cache_clear":
-        return Native(lambda args, kwargs: owner.results and owner.results.clear())
-    if kind is Function:
+    if type(owner) is Function and name == "cache_clear":
+        return Native(lambda args, kwargs: (owner.results or {}).clear())
+    if type(owner) is Function:
         return owner.attributes.setdefault(name, unknown(name))
-    if kind is Stream:
+    if type(owner) is Stream:
         return objects.quiet_method(m)
     if isinstance(owner, str):
         return text.method(m, owner, name)
@@ -111,15 +110,14 @@ def _of_super(m: Machine, view: Super, name: str) -> Value:
 
 
 def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
-    kind = type(owner)
     m.heap.effects += 1
-    if kind is Instance:
+    if type(owner) is Instance:
         owner.changed()
         declared = owner.cls.find(name) if owner.cls else MISSING
         if type(declared) is Function and declared.setter:
             m.call(declared.setter, [owner, value])
             return
-        if defines(declared, "__set__"):
+        if type(declared) is Instance and defines(declared, "__set__"):
             m.call_method(declared, "__set__", [owner, value])
             return
         own = owner.cls.find("__setattr__") if owner.cls else MISSING
@@ -129,11 +127,11 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
         if m.writer.takes_snapshots:
             _note_reset(m, owner, name, value)
         owner.attributes[name] = value
-    elif kind is Opaque:
+    elif type(owner) is Opaque:
         unknowns.set_attribute(m, owner, name, value)
-    elif kind is Class or kind is Function:
+    elif isinstance(owner, (Class, Function)):
         owner.attributes[name] = value
-    elif kind is Module:
+    elif type(owner) is Module:
         owner.scope.names[name] = value
 
 

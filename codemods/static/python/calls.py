@@ -31,6 +31,7 @@ from ..values import (
     Stream,
     Value,
     defines,
+    is_constant,
     key_of,
     opaques_in,
     unknown,
@@ -42,24 +43,23 @@ OPEN_KEYWORDS = "**"  # among the keywords of a call: an unknown mapping was unp
 
 
 def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords) -> Value:
-    kind = type(function)
-    if kind is Native:
+    if type(function) is Native:
         return function.run(args, kwargs)
-    if kind is External:
+    if type(function) is External:
         return catalogue.call(m, function.name, args, kwargs)
-    if kind is Bound:
+    if type(function) is Bound:
         return call(m, function.function, [function.receiver, *args], kwargs)
-    if kind is Function:
+    if type(function) is Function:
         return (call_function if function.results is None else _recall)(m, function, args, kwargs)
-    if kind is Instance:
+    if type(function) is Instance:
         return _call_instance(m, function, args, kwargs)
-    if kind is Class:
+    if type(function) is Class:
         return _construct(m, function, args, kwargs)
-    if kind is GradMode and args and type(args[0]) is Function:
+    if type(function) is GradMode and args and type(args[0]) is Function:
         args[0].grad = GradState(function.enabled, m.span)
         m.grad = function.previous or m.grad
         return args[0]
-    return unknowns.call(m, function if kind is Opaque else unknown(), args, kwargs)
+    return unknowns.call(m, function if type(function) is Opaque else unknown(), args, kwargs)
 
 
 def _recall(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
@@ -77,7 +77,7 @@ def _call_instance(m: Machine, instance: Instance, args: list[Value], kwargs: Ke
         return call_function(m, own, [instance, *args], kwargs)
     if anatomy.is_module(instance) or defines(instance, "forward"):
         return networks.call(m, instance, args, kwargs)
-    return unknowns.call(m, instance.guessed.setdefault("__call__", unknown()), args, kwargs)
+    return call(m, instance.guessed.setdefault("__call__", unknown()), args, kwargs)
 
 
 def call_function(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
@@ -182,7 +182,8 @@ def _default(
     if default is None:
         return unknown(name)
     if isinstance(default, ast.Constant):
-        return unknown(name, default.value) if is_open or default.value is ... else default.value
+        value = default.value
+        return value if is_constant(value) and not is_open else unknown(name, value)
     key = f"default {name}"
     if key not in function.attributes:
         with m.within(function.scope):

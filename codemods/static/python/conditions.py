@@ -24,10 +24,11 @@ from ..values import (
     defines,
     is_constant,
     key_of,
+    presumed,
     unknown,
 )
 
-_ORDER: dict[type, Callable[[Any, Any], Any]] = {
+_ORDER: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.Is: operator.is_,
     ast.Lt: operator.lt,
@@ -46,17 +47,16 @@ _REACHABLE = 2
 
 
 def truth(m: Machine, value: Value, prefer: bool = True, is_forced: bool = False) -> bool:
-    kind = type(value)
-    if kind is Opaque:
+    if type(value) is Opaque:
         cell = value.cell
         if cell.born > m.loops.iteration.started and cell.truth is None and not is_forced:
             prefer = prefer and m.loops.may_set_flag(m.frame.stack)
         return m.path.decide(cell, prefer, is_forced)
-    if kind is Seq:
+    if type(value) is Seq:
         return bool(value.items) or value.open
-    if kind is Map:
+    if type(value) is Map:
         return bool(value.entries) or value.open
-    if kind is External:
+    if type(value) is External:
         return m.path.decide(unknown().cell, prefer)
     return bool(value) if is_constant(value) else True
 
@@ -94,14 +94,21 @@ def compare(m: Machine, kind: type, left: Value, right: Value) -> Value:
         return _same(left, right)
     if any(type(side) is Opaque and tensors.is_tensor(side) for side in (left, right)):
         return tensors.discrete(m, [left, right])
-    if type(left) is Opaque or type(right) is Opaque:
+    if type(left) is Opaque:
         return _open_comparison(kind, left, right)
+    if type(right) is Opaque:
+        return _open_comparison(kind, right, left, is_flipped=True)
     if is_constant(left) and is_constant(right):
-        m.loops.periodic_tests += type(left) in (Phase, Count) and kind is ast.Eq and right != 0
+        m.loops.periodic_tests += isinstance(left, (Phase, Count)) and kind is ast.Eq and right != 0
         return _compare_constants(kind, left, right)
     if kind is ast.Eq and type(left) is type(right) is not Seq:
         return tensors.same_type(left) == tensors.same_type(right)
-    if kind is ast.Eq and type(left) is type(right) and not (left.open or right.open):
+    if (
+        kind is ast.Eq
+        and type(left) is Seq
+        and type(right) is Seq
+        and not (left.open or right.open)
+    ):
         return len(left.items) == len(right.items) and (not left.items or unknown())
     return unknown()
 
@@ -130,40 +137,34 @@ def _compare_constants(kind: type, left: Value, right: Value) -> Value:
         return unknown()
     if type(left) is Phase and kind is ast.Eq and isinstance(right, int):
         return left == min(abs(right), 1)
-    are_numbers = isinstance(left, int | float) and isinstance(right, int | float)
-    if not are_numbers or (type(left) is Count) == (type(right) is Count):
+    if not (isinstance(left, int | float) and isinstance(right, int | float)):
+        return exact
+    if (type(left) is Count) == (type(right) is Count):
         return exact
     count, limit = (left, right) if type(left) is Count else (right, left)
     return exact if limit <= _REACHABLE or count > limit else unknown()
 
 
-def _open_comparison(kind: type, left: Value, right: Value) -> Value:
-    flipped = type(left) is not Opaque
-    subject, other = (right, left) if flipped else (left, right)
-    cell = subject.cell
-
+def _open_comparison(kind: type, subject: Opaque, other: Value, is_flipped: bool = False) -> Value:
     def make() -> Value:
+        left, right = presumed(subject), presumed(other)
+        if is_flipped:
+            left, right = right, left
         result = unknown()
+        if is_constant(left) and is_constant(right):
+            result = unknown(hint=_compare_constants(kind, left, right))
         if kind is ast.Eq and is_constant(other) and type(other) is not Count:
-            result.cell.claim = (cell, other)
-        sides = [s.cell.hint if type(s) is Opaque else s for s in (left, right)]
-        if all(map(is_constant, sides)):
-            hint = _compare_constants(kind, *sides)
-            result.cell.hint = hint if is_constant(hint) else MISSING
+            result.cell.claim = (subject.cell, other)
         return result
 
-    return subject.derive((kind, flipped and kind is not ast.Eq, key_of(other)), make)
+    return subject.derive((kind, is_flipped and kind is not ast.Eq, key_of(other)), make)
 
 
 def _contains(m: Machine, container: Value, item: Value) -> Value:
     if type(container) is Instance:
         if defines(container, "__contains__"):
             return m.call_method(container, "__contains__", [item])
-        container = (
-            container.native
-            if container.native is not None
-            else Map(container.attributes.items(), True)
-        )
+        container = container.contents or Map(container.attributes.items(), True)
     if type(container) is Map:
         if key_of(item) in container.entries:
             return True
@@ -183,7 +184,6 @@ def _contains(m: Machine, container: Value, item: Value) -> Value:
         return item in container
     if type(container) is Opaque:
         default = container.cell.hint
-        known = isinstance(default, str) and isinstance(item, str)
-        hint = item in default if known else MISSING
+        hint = item in default if isinstance(default, str) and isinstance(item, str) else MISSING
         return container.derive((ast.In, key_of(item)), lambda: unknown(hint=hint))
     return unknown()

@@ -30,18 +30,16 @@ _DISPATCHERS = ("singledispatch", "singledispatchmethod", "dispatch")
 _PLAIN_BASES = ("builtins.object", "abc.", "typing.Generic", "typing.Protocol")
 
 
-def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Value:
-    function = Function(node, enclosing)
-    result: Value = function
+def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Function:
+    function = result = Function(node, enclosing)
     for decorator in reversed(node.decorator_list):
         m.frame.site = decorator
         name = m.name_of(decorator)
         last = name.rpartition(".")[2]
-        if last in _BINDINGS and type(result) is Function:
+        if last in _BINDINGS:
             result.binding = _BINDINGS[last]
-        elif last == "setter" and type(m.frame.scope.names.get(node.name)) is Function:
-            result = m.frame.scope.names[node.name]
-            result.setter = function
+        elif last == "setter" and type(getter := m.frame.scope.names.get(node.name)) is Function:
+            result, getter.setter = getter, function
         elif last in ("lru_cache", "cache") and _keeps_everything(decorator):
             function.results = {}
         elif last in _DISPATCHERS:
@@ -61,9 +59,9 @@ def _keeps_everything(cache: ast.expr) -> bool:
     return 0 not in sizes
 
 
-def _decorate(m: Machine, decorator: Value, function: Value) -> Value:
+def _decorate(m: Machine, decorator: Value, function: Function) -> Function:
     """A decorator from outside the project is taken to leave the function as it is."""
-    if type(function) is Function and _switches_autograd_off(m, decorator):
+    if _switches_autograd_off(m, decorator):
         function.grad = GradState(False, m.span)
     if type(decorator) not in (Function, GradMode):
         return function

@@ -18,6 +18,7 @@ from ..values import (
     Opaque,
     Scope,
     Seq,
+    Slice,
     Stream,
     Value,
     is_constant,
@@ -67,7 +68,7 @@ def _subscript(m: Machine, node: ast.Subscript) -> Value:
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
     parts = (node.lower, node.upper, node.step)
-    return subscripts.Slice(*(part and evaluate(m, part) for part in parts))
+    return Slice(*(evaluate(m, part) if part else None for part in parts))
 
 
 def _elements(m: Machine, nodes: list[ast.expr]) -> tuple[list[Value], bool]:
@@ -157,7 +158,8 @@ def _boolean(m: Machine, node: ast.BoolOp) -> Value:
 
 
 def _compare(m: Machine, node: ast.Compare) -> Value:
-    left, result = evaluate(m, node.left), True
+    left = evaluate(m, node.left)
+    result: Value = True
     for operator, comparator in zip(node.ops, node.comparators, strict=True):
         if result is False:
             break
@@ -175,7 +177,7 @@ def _conditional(m: Machine, node: ast.IfExp) -> Value:
     value = evaluate(m, taken)
     if decisions and isinstance(other, ast.Constant):
         m.frame.site = node
-        return tensors.or_else(m, value, other.value)
+        return tensors.or_else(m, value, _constant(m, other))
     return value
 
 
@@ -219,7 +221,7 @@ def _comprehension(
     outermost: Items | None = None,
 ) -> Value:
     outer = m.frame.scope
-    result: Value = Map() if isinstance(node, ast.DictComp) else Seq()
+    result: Seq | Map = Map() if isinstance(node, ast.DictComp) else Seq()
 
     def fill(generators: list[ast.comprehension]) -> None:
         if generators:
@@ -233,7 +235,7 @@ def _comprehension(
             key, value = evaluate(m, node.key), evaluate(m, node.value)
             m.frame.site = node.value
             subscripts.set_item(m, result, key, value)
-        else:
+        elif type(result) is Seq:
             value = evaluate(m, node.elt)
             m.frame.site = node.elt
             collections.append(m, result, value)

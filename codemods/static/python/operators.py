@@ -24,6 +24,7 @@ from ..values import (
     key_of,
     number,
     opaques_in,
+    presumed,
     unknown,
 )
 
@@ -55,16 +56,20 @@ def binary(m: Machine, kind: type, left: Value, right: Value) -> Value:
         return _format(m, left, right)
     if Instance in (type(left), type(right)):
         return unknown()
-    if type(left) is Seq or type(right) is Seq:
-        return _sequences(m, kind, left, right)
-    if type(left) is Opaque or type(right) is Opaque:
+    if type(left) is Seq:
+        return _on_sequence(m, kind, left, [left, right])
+    if type(right) is Seq:
+        return _on_sequence(m, kind, right, [left, right])
+    subject = left if type(left) is Opaque else right
+    if type(subject) is Opaque:
         if left is None or right is None:
             m.mistake("arithmetic on None")
         if kind is ast.Add and (isinstance(left, str) or isinstance(right, str)):
-            return _joined(m, left, right)
-        if tensors.involves_tensor(left, right):
+            if subject.cell.plain:
+                return text.made_of(left, right)
+        elif tensors.involves_tensor(left, right):
             return tensors.arithmetic(m, name, left, right)
-        return _on_unknown(m, kind, left, right)
+        return _on_unknown(m, kind, subject, left, right)
     if is_constant(left) and is_constant(right):
         return _on_constants(m, kind, left, right)
     if type(left) is Map and type(right) is Map:
@@ -100,7 +105,7 @@ def _on_constants(m: Machine, kind: type, left: Value, right: Value) -> Value:
     if kind is ast.Mult and (isinstance(left, str | bytes) or isinstance(right, str | bytes)):
         return unknown()
     try:
-        result = function(left, right)
+        result: int | float | complex | str | bytes = function(left, right)
     except (ArithmeticError, TypeError, ValueError):
         return unknown()
     if isinstance(result, complex) or (isinstance(result, int) and abs(result) > _LARGEST):
@@ -112,12 +117,13 @@ def _on_constants(m: Machine, kind: type, left: Value, right: Value) -> Value:
     return result
 
 
-def _on_unknown(m: Machine, kind: type, left: Value, right: Value) -> Value:
-    sides = [side.cell.hint if type(side) is Opaque else side for side in (left, right)]
+def _on_unknown(m: Machine, kind: type, subject: Opaque, left: Value, right: Value) -> Value:
+    """`subject` is the first side that is unknown."""
+    first, second = presumed(left), presumed(right)
     if kind is ast.Mod and type(left) is Count:
-        period = sides[1] if type(sides[1]) is int and sides[1] > 0 else TURNS + 1
+        period = second if type(second) is int and second > 0 else TURNS + 1
         return _on_constants(m, kind, left, period)
-    if kind is ast.Mod and type(left) is Opaque and sides[0] is MISSING:
+    if kind is ast.Mod and type(left) is Opaque and first is MISSING:
         # An unknown counter is taken to advance with the loop.
         loop = next((level for level in reversed(m.frame.stack) if level.kind == "loop"), None)
         return left.derive(
@@ -125,35 +131,30 @@ def _on_unknown(m: Machine, kind: type, left: Value, right: Value) -> Value:
         )
 
     def make() -> Value:
-        hint = _on_constants(m, kind, *sides) if all(map(is_constant, sides)) else MISSING
-        result = unknown(hint=hint if is_constant(hint) else MISSING)
+        result = unknown()
+        if is_constant(first) and is_constant(second):
+            result = unknown(hint=_on_constants(m, kind, first, second))
         result.cell.number = all(type(s) is not Opaque or s.cell.number for s in (left, right))
         return result
 
-    subject, other = (left, right) if type(left) is Opaque else (right, left)
-    return (
-        subject.derive((kind, subject is left, key_of(other)), make)
-        if is_constant(other)
-        else make()
-    )
+    other = right if subject is left else left
+    if not is_constant(other):
+        return make()
+    return subject.derive((kind, subject is left, key_of(other)), make)
 
 
-def _joined(m: Machine, left: Value, right: Value) -> Value:
-    side = left if type(left) is Opaque else right
-    return text.made_of(left, right) if side.cell.plain else _on_unknown(m, ast.Add, left, right)
-
-
-def _sequences(m: Machine, kind: type, left: Value, right: Value) -> Value:
-    sequence, other = (left, right) if type(left) is Seq else (right, left)
+def _on_sequence(m: Machine, kind: type, sequence: Seq, sides: list[Value]) -> Value:
+    other = sides[sides[0] is sequence]
     if kind is ast.Mult and not (type(other) is Opaque and other.cell.tensor):
-        times = other.cell.hint if type(other) is Opaque else other
-        short = isinstance(times, int) and times <= TURNS
-        items = sequence.items[: collections.LONGEST] * (times if short else TURNS)
-        return Seq(items, sequence.kind, sequence.open or not short)
+        times = presumed(other)
+        items = sequence.items[: collections.LONGEST]
+        if isinstance(times, int) and times <= TURNS:
+            return Seq(items * times, sequence.kind, sequence.open)
+        return Seq(items * TURNS, sequence.kind, is_open=True)
     if kind is ast.Add and (
         type(other) is Seq or (type(other) is Opaque and not other.cell.tensor)
     ):
-        parts = [collections.drain(m, side) for side in (left, right)]
+        parts = [collections.drain(m, side) for side in sides]
         return Seq(parts[0].items + parts[1].items, sequence.kind, parts[0].open or parts[1].open)
     return unknown()
 

@@ -119,7 +119,7 @@ def _augmented(m: Machine, statement: ast.AugAssign) -> None:
 
 
 def _return(m: Machine, statement: ast.Return) -> int:
-    m.frame.scope.result = statement.value and m.evaluate(statement.value)
+    m.frame.scope.result = m.evaluate(statement.value) if statement.value else None
     return RETURN
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from copy import copy
-from typing import NamedTuple
 
 from ..libraries import anatomy, collections, tensors, unknowns
 from ..machine import Machine
@@ -20,6 +19,7 @@ from ..values import (
     Map,
     Opaque,
     Seq,
+    Slice,
     Stream,
     Value,
     defines,
@@ -30,39 +30,31 @@ from ..values import (
 )
 
 
-class Slice(NamedTuple):
-    start: Value
-    stop: Value
-    step: Value
-
-    def exact(self) -> slice | None:
-        if all(part is None or isinstance(part, int) for part in self) and self.step != 0:
-            return slice(*self)
-        return None
-
-
 def get_item(m: Machine, owner: Value, index: Value) -> Value:
-    kind = type(owner)
-    if kind is Opaque:
+    if type(owner) is Opaque:
         if owner.cell.tensor or owner.cell.leaf:
             return tensors.index(m, owner, _is_basic(index))
         return unknowns.part(m, owner, "slice" if type(index) is Slice else key_of(index), index)
-    if kind is Seq:
+    if type(owner) is Seq:
         return _from_sequence(m, owner, index)
-    if kind is Map:
+    if type(owner) is Map:
         return _from_mapping(m, owner, index)
-    if kind is Instance:
+    if type(owner) is Instance:
         if defines(owner, "__getitem__"):
             return m.call_method(owner, "__getitem__", [index])
-        if type(owner.native) in (Seq, Map):
+        if isinstance(owner.native, (Seq, Map)):
             found = get_item(m, owner.native, index)
-            if type(index) is Slice and anatomy.is_module(owner):
+            if type(index) is Slice and type(found) is Seq and anatomy.is_module(owner):
                 return Instance(None, owner.base, found)
             return anatomy.as_module(found) if anatomy.is_module(owner) else found
         if isinstance(index, str):
             return m.attribute(owner, index)
-    if kind is Class or kind is External:
-        return owner if kind is Class or owner.name.startswith(("typing.", "torch.")) else unknown()
+    if isinstance(owner, (Class, External)):
+        return (
+            owner
+            if type(owner) is Class or owner.name.startswith(("typing.", "torch."))
+            else unknown()
+        )
     if isinstance(owner, str) and isinstance(index, int):
         return owner[index : index + 1 or None]
     if isinstance(owner, str) and type(index) is Slice and (exact := index.exact()):
@@ -92,7 +84,10 @@ def _position(m: Machine, sequence: Seq, index: Value) -> int | None:
     size = len(sequence.items)
     if type(index) is Opaque and size:
         hint = index.cell.hint
-        index = hint if isinstance(hint, int) else index.derive("position", m.writer.tick) % size
+        if not isinstance(hint, int):
+            drawn = index.derive(("position",), m.writer.tick)
+            return drawn % size if isinstance(drawn, int) else None
+        index = hint
     return index if isinstance(index, int) and -size <= index < size else None
 
 
@@ -120,7 +115,7 @@ def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
         found = mapping.get(key.cell.hint)
     if found is MISSING and type(key) is Opaque and mapping.factory is None:
         # Whichever of several lists it names, that one is filled.
-        found = next((part for part in mapping.values() if type(part) in (Seq, Map)), MISSING)
+        found = next((part for part in mapping.values() if isinstance(part, (Seq, Map))), MISSING)
     if found is MISSING:
         found = unknown() if mapping.factory is None else m.call(mapping.factory, [])
         if mapping.factory is not None or mapping.open:
@@ -129,28 +124,27 @@ def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
 
 
 def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
-    kind = type(owner)
     m.heap.effects += 1
-    if kind is Opaque:
+    if type(owner) is Opaque:
         if owner.cell.tensor or owner.cell.leaf:
             tensors.write(m, owner, [value], "setitem", saves=_leaves_some_out(index))
         elif type(index) is Slice or (type(index) is Seq and Slice in map(type, index.items)):
             tensors.write(m, owner, [value], "setitem")
         else:
             unknowns.set_part(owner, key_of(index), value)
-    elif kind is Map:
-        is_one_of_many = owner.open and type(index) in (Count, Opaque)
+    elif type(owner) is Map:
+        is_one_of_many = owner.open and isinstance(index, (Count, Opaque))
         if is_one_of_many or (key_of(index) not in owner.entries and not isinstance(index, str)):
             collections.keep(m, owner, value)
         elif key_of(index) not in owner.entries:
             m.heap.grown.append(owner)
         owner.put(index, value)
-    elif kind is Seq:
+    elif type(owner) is Seq:
         _into_sequence(m, owner, index, value)
-    elif kind is Instance:
+    elif type(owner) is Instance:
         if defines(owner, "__setitem__"):
             m.call_method(owner, "__setitem__", [index, value])
-        elif type(owner.native) in (Seq, Map):
+        elif isinstance(owner.native, (Seq, Map)):
             set_item(m, owner.native, index, value)
         elif isinstance(index, str):
             owner.attributes[index] = value
@@ -165,7 +159,7 @@ def _into_sequence(m: Machine, sequence: Seq, index: Value, value: Value) -> Non
         return
     position = _position(m, sequence, index)
     if position is not None:
-        if sequence.open and type(index) in (Count, Opaque):
+        if sequence.open and isinstance(index, (Count, Opaque)):
             collections.keep(m, sequence, value)
         elif not any(one.cell.node and one.cell.node.live for one in opaques_in(value)):
             sequence.identity = 0  # what was kept there is let go
@@ -184,31 +178,30 @@ def delete_item(m: Machine, owner: Value, index: Value) -> None:
 
 
 def iterate(m: Machine, value: Value) -> Items:
-    kind = type(value)
-    if kind is Seq:
+    if type(value) is Seq:
         first = value.items[0] if value.items else None
         if anatomy.is_apparatus(first):
             return Items(iter(value.items[:]), False, False)
         return Items(_items_of(value), value.open, value.open)
-    if kind is Stream:
-        return value.start()  # type: ignore[no-any-return]
-    if kind is Map:
-        keys = m.call_method(value, "keys", [])
+    if type(value) is Stream:
+        return value.start()
+    if type(value) is Map:
+        keys = collections.listed(value, [key for key, _ in value.entries.values()])
         return Items(iter(keys.items), False, keys.open or (value.open and not keys.items))
-    if kind is Instance:
+    if type(value) is Instance:
         if defines(value, "__iter__"):
             inner = m.call_method(value, "__iter__", [])
             if inner is not value:
                 return iterate(m, inner)
             return _endless(m.call_method(value, "__next__", []) for _ in itertools.count())
-        if type(value.native) in (Seq, Map, Stream):
+        if isinstance(value.native, (Seq, Map)):
             items = iterate(m, value.native)
             if anatomy.is_module(value) and type(value.native) is Seq:
                 return Items(map(anatomy.as_module, items.iterator), False, items.open)
             return items
         if defines(value, "__getitem__"):
             return _endless(get_item(m, value, Count(i)) for i in itertools.count())
-    if kind is Opaque:
+    if type(value) is Opaque:
         return unknowns.elements(m, value)
     if isinstance(value, str):
         return Items(iter(value[: collections.LONGEST]), False, False)
@@ -232,12 +225,12 @@ def _is_data(item: Value) -> bool:
 
 
 def _another(data: Value) -> Value:
-    if type(data) is Opaque:
+    if type(data) is not Seq:
         return tensor()
     another = copy(data)
     another.items = list(map(_another, data.items))
     return another
 
 
-def _endless(items: Value) -> Items:
+def _endless(items: Iterator[Value]) -> Items:
     return Items(items, long=True, open=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from ...autograd.trace import Optimizer
 from ..libraries import catalogue, collections, unknowns
 from ..machine import Machine
 from ..syntax import dotted
@@ -77,8 +78,8 @@ def _label(m: Machine, value: Value, target: ast.expr) -> None:
             cell.name = dotted(target)
         if cell.leaf is not None and not cell.leaf.name:
             cell.leaf.name = dotted(target)
-    elif type(value) is Instance and getattr(value.native, "name", None) == "optimizer":
-        value.native.name = dotted(target)
+    elif type(value) is Instance and type(optimizer := value.native) is Optimizer:
+        optimizer.name = dotted(target) if optimizer.name == "optimizer" else optimizer.name
 
 
 def _unpack(m: Machine, targets: list[ast.expr], value: Value) -> None:
