@@ -14,9 +14,9 @@ INTRODUCTION = """\
 <!-- Written by `make docs` from codemods/rules/. Edit the explanations there. -->
 
 A forward pass builds a graph. A backward *frees* it, and an optimizer step *outdates* it by
-changing weights that it saved. One question picks each repair: who is meant to learn from this
-backward? Its *learners* are the parameters of the first steps that use its gradient, and a learner
-is *behind* a value that was computed from it.
+changing parameters that it saved. One question picks each repair: which parameters is this backward
+meant to train? They are those of the first steps that use its gradient. Where there is no patch,
+the finding says why, and what to do by hand.
 
 A finding is an `error` if the program raises or trains wrongly, and a `warning` if it only holds
 memory, whatever its rule. `gradmend rule NAME` prints a section of this page.

@@ -9,8 +9,7 @@ from dataclasses import replace
 from ..core.faults import Fault
 from ..core.findings import Finding, Report, SetupError
 from ..files.project import Project
-from ..rules import RULES, rule_for
-from ..rules.story import tell
+from ..rules import RULES, tell
 from ..verify.trial import Verifier
 from .mending import Case, Mending, edits_of
 from .observing import Analyser
@@ -42,7 +41,7 @@ def rehearser(options: Options) -> Verifier:
 
 def wanted(project: Project, faults: list[Fault], options: Options) -> list[Finding]:
     """The findings that the user has not switched off."""
-    findings = (tell(project, rule_for(fault), fault) for fault in faults)
+    findings = (tell(project, fault) for fault in faults)
     return [
         finding
         for finding in findings

@@ -20,7 +20,7 @@ from .patches import collide, composed
 
 _MOST_CANDIDATES = 12
 _MOST_UNCOVERED = 3  # faults in a row that one repair may uncover and go on to repair
-_NO_CANDIDATE = "no expression here can be detached or computed again without changing the training"
+_NO_CANDIDATE = "no change was found that is sure to leave the rest of the program as it is"
 # A repair made of several is verified as the one that changes the computation most.
 _BY_WEIGHT: tuple[Effect, ...] = ("cut", "retain", "split", "reset", "recompute", "reconnect")
 

@@ -17,6 +17,8 @@ _OF_TENSORS = frozenset("item data detach cpu numpy mean sum tolist".split())
 
 
 def propose(project: Project, fault: Fault) -> Attempts:
+    if not fault.cuts and fault.kind == "growth":
+        yield CannotRewrite("what is kept may be no tensor, or other code may need its graph")
     for cuts in fault.cuts:
         yield from with_cuts(project, fault, cuts)
 
@@ -62,8 +64,8 @@ def _reason(fault: Fault) -> str:
     if fault.kind == "growth":
         return "no backward needs this graph"
     if fault.route == "carried":
-        return "the values pass to the next step, and their spent graph does not"
+        return "the values pass to the next step, and their graph does not"
     if fault.behind:
         return f"that loss is not meant to train {listed(fault.behind, '')}"
-    learners = listed(fault.learners, "other weights")
-    return f"the backward is for {learners}, and needs nothing behind this value"
+    learners = listed(fault.learners, "other parameters")
+    return f"this loss trains {learners}, and needs no gradient through the value"

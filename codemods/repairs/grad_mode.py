@@ -60,6 +60,6 @@ def _with_autograd(project: Project, fault: Fault) -> Proposal:
         change = Insert(file, block, [Move(file, statement) for statement in needed])
     else:
         raise CannotRewrite("taking the pass out of its `no_grad` block would reorder the code")
-    learners = listed(fault.behind, "the weights")
+    learners = listed(fault.behind, "the parameters")
     description = f"Take the pass out of `no_grad`, so that the gradient reaches {learners}."
     return Proposal(description, "reconnect", [change, *without_revivals(project, fault)])

@@ -35,7 +35,7 @@ def _repair(project: Project, fault: Fault) -> Proposal | None:
     through_self, stores = _through_self(file, assignment, initialiser)
     value = Copy(file, assignment.value, through_self)
     removal = Replace(file, assignment, stores) if stores else Remove(file, assignment)
-    description = f"Compute `{name}` whenever it is read, from the weights as they are then."
+    description = f"Compute `{name}` whenever it is read, from the parameters as they are then."
     is_short = assignment.value.lineno == assignment.value.end_lineno
     is_read_once = [ast.unparse(use) for use in uses] == [name]
     if is_short and is_read_once and not _is_read_elsewhere(project, fault, file, target.attr):

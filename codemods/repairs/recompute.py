@@ -7,7 +7,7 @@ import ast
 from ..core.faults import Fault, Place, shared_depth
 from ..files.project import Project
 from ..rewrites.changes import Change, Copy, ExpressionChange, Insert, Move, Substitute, Template
-from ..rewrites.dataflow import binds, overlap, reads, variable_of, writes
+from ..rewrites.dataflow import binds, overlap, path_of, reads, variable_of, writes
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .detaching import detach
 from .noise import DRAWS_AGAIN, noise_in
@@ -15,8 +15,6 @@ from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 from .relocation import Relocation, units_of
 from .uncut import uncut
-
-BATCH_NORM = "A second pass also updates BatchNorm statistics."
 
 
 def propose(project: Project, fault: Fault) -> Attempts:
@@ -35,7 +33,7 @@ def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Proposa
         return None
     depth = min(shared_depth(place.stack, fault.backward.stack) for place in places)
     if any(_is_in_earlier_turn(place, fault.backward) for place in places):
-        raise CannotRewrite("the value was computed in an earlier iteration, whose inputs are gone")
+        raise CannotRewrite("an earlier iteration stored the value, and its inputs may be gone")
     if where == "closure":
         depth, where = _depth_of_factory(project, fault, places), "inner"
         if not depth:
@@ -63,7 +61,8 @@ def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Proposa
             changes += [naming, reading] if unit in plan.copied else [naming]
     lines = [(Copy if unit in plan.copied else Move)(file, unit, in_new) for unit in units]
     changes.append(Insert(file, anchor, plan.in_their_contexts(lines)))
-    return Proposal(_description(fault, plan, spares), "recompute", changes)
+    caveat = statistics_caveat(project, fault) if plan.copied else ""
+    return Proposal(_description(fault, plan, spares) + caveat, "recompute", changes)
 
 
 def _depth_of_factory(project: Project, fault: Fault, places: list[Place]) -> int:
@@ -187,9 +186,19 @@ def _description(fault: Fault, plan: Relocation, spares: bool) -> str:
         when = "for the second loss"
     attached = ", on the attached input" if fault.severances or spares else ""
     action = f"Compute {names} {'again ' if plan.copied else ''}{when}{attached}"
-    caveat = f" {BATCH_NORM}" if plan.copied or plan.enters_loop else ""
-    return f"{action}: {reason(fault)}.{caveat}"
+    return f"{action}: {reason(fault)}."
+
+
+def statistics_caveat(project: Project, fault: Fault) -> str:
+    """A further sentence, where the code of the repeated pass uses batch normalisation."""
+    places = (*fault.rebuild, *fault.creations)
+    spans = {span.path: span for place in places for span in place.spans if span.is_in_file}
+    nodes = (node for span in spans.values() for node in ast.walk(file_at(project, span).tree))
+    called = (path_of(node.func) for node in nodes if isinstance(node, ast.Call))
+    if any("BatchNorm" in name for name in called):
+        return " A BatchNorm layer in this pass updates its running statistics once more."
+    return ""
 
 
 def reason(fault: Fault) -> str:
-    return f"the gradient must reach {listed(fault.behind, 'its learner')} through a new graph"
+    return f"the gradient must reach {listed(fault.behind, 'the parameters')} through a new graph"

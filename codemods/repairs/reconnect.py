@@ -1,4 +1,4 @@
-"""Removing the cut between a loss and its learners, with the `requires_grad` that hid it."""
+"""Removing the cut before a loss, with the `requires_grad` that hid it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..rewrites.changes import Change, ExpressionChange, Remove, Substitute
 from ..rewrites.dataflow import binds
 from ..rewrites.parsed_file import CannotRewrite
 from .detaching import detach
-from .phrases import listed
+from .phrases import listed, quote
 from .proposals import Attempts, Proposal, attempt, file_at
 from .uncut import uncut
 
@@ -45,7 +45,7 @@ def _cut_for_the_others(project: Project, fault: Fault) -> Proposal | None:
         return None
     nodes = (node for s in (*block[after:start], *block[end:]) for node in ast.walk(s))
     changes = [detach(file, n) for n in nodes if isinstance(n, ast.Name) and n.id in names]
-    learners = listed(fault.behind, "the weights")
+    learners = listed(fault.behind, "the parameters")
     description = (
         f"Detach `{min(names)}` only for its other readers: this loss must reach {learners}."
     )
@@ -64,8 +64,9 @@ def _repair(project: Project, fault: Fault, stacks: bool) -> Proposal:
     own = [severance for severance in fault.severances if not severance.shared]
     if not own:
         raise CannotRewrite("another loss, or another caller, relies on the same cut")
-    learners = listed(fault.behind, "the weights")
-    description = f"Remove the cut, so that the gradient reaches {learners}."
+    learners = listed(fault.behind, "the parameters")
+    cuts = listed(dict.fromkeys(quote(project, severance.span) for severance in own))
+    description = f"Remove the cut in {cuts}, so that the gradient reaches {learners}."
     return Proposal(description, "reconnect", _changes(project, fault, own, stacks))
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from ..core.faults import Fault, Span
 from ..files.project import Project
 from ..rewrites.changes import DropFlag, SetFlag
+from ..rewrites.parsed_file import CannotRewrite
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at
 
 
 def propose(project: Project, fault: Fault) -> Attempts:
-    if fault.kind == "freed" and fault.behind and not (fault.stepped_between or fault.rivals):
+    if fault.rivals:
+        yield CannotRewrite("the code does not show which network each loss is meant to train")
+    elif fault.kind == "freed" and fault.behind and not fault.stepped_between:
         yield from attempt(_retain, project, fault)
 
 
@@ -25,7 +28,7 @@ def _retain(project: Project, fault: Fault) -> Proposal:
         )
         return Proposal(description, "reconnect", [SetFlag(file, call, "create_graph")])
     description = (
-        f"Retain the graph in the first backward: both need {listed(fault.behind, 'it')},"
+        f"Pass `retain_graph=True` to the first backward: both train {listed(fault.behind)},"
         " and no step lies between them."
     )
     return Proposal(description, "retain", [SetFlag(file, call, "retain_graph")])

@@ -141,7 +141,7 @@ def _split(total: Total, as_float: bool) -> Proposal:
         changes.append(Insert(file, additions[-1], [adding], after=True))
     changes += [Substitute(file, mention, loss) for mention in mentions]
     description = (
-        f"Send only this step's loss backward, and keep `{total.name}` as the total for the log."
+        f"Call `backward()` on this step's loss alone, and keep `{total.name}` for the log."
     )
     return Proposal(description, "split", changes, makes_numbers=as_float)
 
@@ -165,7 +165,9 @@ def _reset(total: Total) -> Proposal:
     if not (_is_zero(start.value) and is_in_reach):
         raise CannotRewrite(f"`{total.name}` does not start from a plain zero to go back to")
     zeroing = _zeroing(file, total.target, start.value)
-    description = f"Start `{total.name}` afresh for each backward; its terms stay attached."
+    description = (
+        f"Start `{total.name}` afresh for each backward, which must not include earlier losses."
+    )
     flush = file.parent(total.sending)
     if isinstance(total.top, ast.If) and isinstance(flush, ast.If) and _is_occasional(total):
         block = file.block(total.sending)
@@ -202,7 +204,9 @@ def _reset_in_callee(project: Project, fault: Fault) -> Proposal | None:
             name = path_of(target)
             first = next(s for s in method.body if name in reads(s))
             change = Insert(file, first, [_zeroing(file, target, zero)])
-            description = f"Start `{name}` afresh for each backward; its terms stay attached."
+            description = (
+                f"Start `{name}` afresh for each backward, which must not include earlier losses."
+            )
             return Proposal(description, "reset", [change])
     return None
 

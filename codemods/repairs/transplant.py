@@ -12,7 +12,7 @@ from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .noise import noise_in
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame
-from .recompute import BATCH_NORM, input_changes, reason
+from .recompute import input_changes, reason, statistics_caveat
 
 
 def propose(project: Project, fault: Fault) -> Attempts:
@@ -47,7 +47,8 @@ def _repair(project: Project, fault: Fault) -> Proposal | None:
     changes = input_changes(file, fault, units)
     lines = [Copy(file, unit, changes) for unit in units]
     names = listed(sorted(set().union(*map(binds, originals))), "the forward pass")
-    description = f"Compute {names} again where it is needed: {reason(fault)}. {BATCH_NORM}"
+    description = f"Compute {names} again where it is needed: {reason(fault)}."
+    description += statistics_caveat(project, fault)
     return Proposal(description, "recompute", [Insert(file, anchor, lines)])
 
 

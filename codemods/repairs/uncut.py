@@ -32,7 +32,7 @@ def uncut(
         case "float" | "Variable" | "tensor" | "detach", ast.Call(args=[value, *_]):
             if not isinstance(value, ast.Starred):
                 return [Substitute(file, node, value)]
-    raise CannotRewrite("the cut cannot just be deleted: the computation has to be written anew")
+    raise CannotRewrite("this cut cannot just be deleted: another computation has to replace it")
 
 
 def _rows(items: ast.expr) -> Iterator[ast.expr]:

@@ -41,13 +41,16 @@ class ParsedFile:
         assert node.end_lineno is not None and node.end_col_offset is not None
         return Span(self.path, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
 
-    def node(self, span: Span) -> ast.AST:
+    def at(self, span: Span) -> ast.AST | None:
         """The innermost node with exactly this span."""
+        return self._at.get(span[1:])
+
+    def node(self, span: Span) -> ast.AST:
         if span.path != self.path:
             raise CannotRewrite("the code that would have to change is spread over several files")
-        if span[1:] not in self._at:
+        if (node := self.at(span)) is None:
             raise CannotRewrite(_UNNAMED)
-        return self._at[span[1:]]
+        return node
 
     def expression(self, span: Span) -> ast.expr:
         node = self.node(span)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
+from ..core.findings import Finding
+from ..files.project import Project
 from . import (
     cached_graph,
     carried_state,
@@ -14,6 +16,7 @@ from . import (
     stale_forward,
 )
 from .rule import Rule
+from .story import Story
 
 RULES: dict[str, Rule] = {
     module.RULE.name: module.RULE
@@ -33,3 +36,16 @@ RULES: dict[str, Rule] = {
 def rule_for(fault: Fault) -> Rule:
     [owner] = (rule for rule in RULES.values() if rule.owns(fault))
     return owner
+
+
+def tell(project: Project, fault: Fault) -> Finding:
+    rule, story = rule_for(fault), Story(project, fault)
+    return Finding(
+        rule.name,
+        "warning" if fault.kind == "growth" else "error",
+        fault.used.span,
+        f"{rule.cause(story)} {story.consequence}",
+        tuple(note for note in story.notes() if note.span.is_in_file),
+        fault,
+        rule.advice(story),
+    )

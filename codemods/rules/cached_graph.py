@@ -1,23 +1,27 @@
 from __future__ import annotations
 
-from ..core.faults import Fault
 from ..repairs import detach
 from .rule import Rule
+from .story import Story
 
 
-def _message(fault: Fault, value: str) -> str:
-    if fault.kind == "stale":
-        return f"`{value}` is meant as a constant, but the gradient flows back through it"
-    return f"`{value}` is computed once with a graph, and every step sends that graph backward"
+def _cause(story: Story) -> str:
+    if story.fault.kind == "stale":
+        return f"{story.value} is meant as a constant, but the gradient flows back through it."
+    return f"{story.value} is computed once, so every step uses the same graph, and {story.expiry}."
+
+
+def _advice(story: Story) -> str:
+    return "Detach the value where it is computed, or compute it under `torch.no_grad()`."
 
 
 RULE = Rule(
     name="cached-graph",
     severity="error",
-    summary="A value computed once keeps its graph, and no learner is behind it",
+    summary="A value computed once keeps a graph that no loss needs",
     owns=lambda fault: fault.route == "reused" and not fault.behind,
-    message=_message,
-    advice="Detach the value where it is stored, or compute it under `torch.no_grad()`.",
+    cause=_cause,
+    advice=_advice,
     repairs=(detach.propose,),
     explanation="""\
 A target, a feature or a data set is computed once by a network and used by every step. The first
@@ -34,7 +38,7 @@ for batch in loader:
 **Repair.** `.detach()` where the value is stored. A value that is later differentiated against
 becomes `.detach().requires_grad_()`. An earlier copy of what it is compared with (anchor weights,
 an old log-probability) and a value that only weights a log-probability (an advantage) are detached
-even though a learner is behind them.
+even though they come from parameters that the loss trains.
 
 **Cannot see.** A network that was frozen by code outside the project is taken to have a graph.
 """,

@@ -1,14 +1,33 @@
 from __future__ import annotations
 
-from ..core.faults import Fault
 from ..repairs import boundary, grad_mode
+from ..repairs.phrases import listed
 from .rule import Rule
+from .story import Story
 
 
-def _message(fault: Fault, value: str) -> str:
-    if fault.kind == "growth":
-        return f"`{value}` chains each iteration's graph to the last, so none is ever released"
-    return f"`{value}` brings a graph that an earlier step has spent into this backward"
+def _state(story: Story) -> str:
+    return listed((holder.expression for holder in story.fault.holders), story.value)
+
+
+def _cause(story: Story) -> str:
+    is_call = story.value.endswith(")`")
+    state = _state(story) if is_call and len(story.fault.holders) == 1 else story.value
+    if story.fault.kind == "growth":
+        return f"{state} links each iteration's graph to the one before, so none is released."
+    return f"{state} still carries the previous iteration's graph, and {story.expiry}."
+
+
+def _advice(story: Story) -> str:
+    if story.fault.lists_terms:
+        return (
+            "Empty the list of losses after each step, or store them detached once they are used."
+        )
+    if story.fault.kind == "growth":
+        return f"Detach {_state(story)} at the end of each iteration{story.or_no_grad}."
+    if not story.fault.stepped_between:
+        return "Add up the losses, and call `backward()` once on their sum, before the step."
+    return f"Detach {_state(story)} after each step, or reset it if the batches are independent."
 
 
 RULE = Rule(
@@ -16,11 +35,8 @@ RULE = Rule(
     severity="error",
     summary="One iteration's result feeds a later one with its graph",
     owns=lambda fault: fault.route == "carried",
-    message=_message,
-    advice=(
-        "Detach the state between optimizer steps, or reset it if the batches are independent."
-        " Do not detach it within the span that one backward covers."
-    ),
+    cause=_cause,
+    advice=_advice,
     repairs=(boundary.propose, grad_mode.propose),
     explanation="""\
 A hidden state, a running buffer or another network's last output goes into the next iteration
@@ -37,7 +53,7 @@ for chunk in stream:
 **Repair.** The state is detached at the boundary between steps, never inside the span that one
 backward covers. Tuples, named tuples and `None` are handled. State that the project resets
 between batches elsewhere is reset by the same call. A list of earlier steps' losses or
-log-probabilities is emptied, and a reset that sets a misspelt attribute is corrected.
+log-probabilities is emptied, and a reset of an attribute that nothing reads is redirected.
 
 **Cannot see.** Whether independent batches should start afresh when the project never resets
 them: detaching keeps the values that the code carries. State inside a library's module is unseen.

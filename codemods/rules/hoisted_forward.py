@@ -1,35 +1,42 @@
 from __future__ import annotations
 
-from ..core.faults import UNREGISTERED, Fault
+from ..core.faults import UNREGISTERED
 from ..repairs import inline, recompute, transplant, unguard
-from ..repairs.phrases import listed
 from .rule import Rule, needs_new_pass
+from .story import Story
 
 
-def _message(fault: Fault, value: str) -> str:
-    if fault.behind == (UNREGISTERED,):
-        return f"`{value}` is computed once from a parameter that no optimizer can have"
-    learners = listed(fault.behind, "trained weights")
-    if fault.kind == "stale":
-        return f"`{value}` is computed once from {learners}, so it never sees their updates"
-    return f"`{value}` is computed once from {learners}, which every step changes"
+def _cause(story: Story) -> str:
+    source = f"{story.behind}, which the loop trains"
+    if story.fault.behind == (UNREGISTERED,):
+        source = "a parameter that no optimizer can have"
+    once = f"{story.value} is computed only once from {source}."
+    if story.fault.kind == "stale":
+        return f"{once} It never sees the updates."
+    return f"{once} Every step uses the same graph, and {story.expiry}."
+
+
+def _advice(story: Story) -> str:
+    if story.fault.behind == (UNREGISTERED,):
+        return "Do the arithmetic inside `nn.Parameter(...)`, so that its result is the parameter."
+    return (
+        f"Compute the value anew for every step. `.detach()` would stop {story.behind} from"
+        " training through it, and `retain_graph=True` would go on using the old value."
+    )
 
 
 RULE = Rule(
     name="hoisted-forward",
     severity="error",
-    summary="A value computed once from trained weights is used by every step",
+    summary="A value computed once from trained parameters is used by every step",
     owns=lambda fault: fault.route == "reused" and needs_new_pass(fault),
-    message=_message,
-    advice=(
-        "Compute the value in every step. `.detach()` would stop its weights from training, and"
-        " `retain_graph=True` would go on using the old ones."
-    ),
+    cause=_cause,
+    advice=_advice,
     repairs=(recompute.propose, inline.propose, unguard.propose, transplant.propose),
     explanation="""\
-Part of the forward pass stands above the loop, or in `__init__`, although it depends on weights
+Part of the forward pass stands above the loop, or in `__init__`, although it depends on parameters
 that the loop trains. The second backward raises or, behind `retain_graph=True`, the loss goes on
-using the first weights.
+using the first values.
 
 ```python
 scale = log_scale.exp()              # repaired: moved into the loop
@@ -40,7 +47,7 @@ for batch in loader:
 ```
 
 **Repair.** The computation moves into the loop or the closure, from `__init__` to where it is read,
-or out of its `if cache is None:`. Random inputs are still drawn once. It is never detached.
+or out of its `if cache is None:`. Random inputs are still drawn once. The value is never detached.
 
 **Cannot see.** A value that is handed to the function with the loop, or cached in another way, gets
 advice and no patch. So does `nn.Parameter(x) * 0.1`, which should be `nn.Parameter(x * 0.1)`.

@@ -2,16 +2,24 @@ from __future__ import annotations
 
 from ..repairs import contents, detach, grad_mode
 from .rule import Rule
+from .story import Story
+
+
+def _cause(story: Story) -> str:
+    return f"{story.value} keeps each iteration's graph, although no backward needs it."
+
+
+def _advice(story: Story) -> str:
+    return f"Call `.detach()` on each tensor that is stored{story.or_no_grad}."
+
 
 RULE = Rule(
     name="kept-outputs",
     severity="warning",
     summary="A list, dict or buffer holds graphs that no backward needs",
     owns=lambda fault: fault.route == "stored",
-    message=lambda fault, value: (
-        f"`{value}` keeps a graph in every iteration that no backward needs"
-    ),
-    advice="Detach what is stored, or compute it under `torch.no_grad()`.",
+    cause=_cause,
+    advice=_advice,
     repairs=(detach.propose, contents.propose, grad_mode.propose),
     explanation="""\
 Predictions, losses or replay entries are collected with their graphs, and nothing ever sends them

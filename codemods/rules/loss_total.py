@@ -1,14 +1,22 @@
 from __future__ import annotations
 
-from ..core.faults import Fault
 from ..repairs import detach, grad_mode, total
 from .rule import Rule
+from .story import Story
 
 
-def _message(fault: Fault, value: str) -> str:
-    if fault.kind == "growth":
-        return f"`{value}` adds a graph to a running total in every iteration"
-    return f"`{value}` makes the loss a total over earlier backwards, whose graphs are spent"
+def _cause(story: Story) -> str:
+    if story.fault.kind == "growth":
+        return f"{story.value} adds each iteration's graph to a running total."
+    return f"{story.value} takes the previous iteration's graph into the loss, and {story.expiry}."
+
+
+def _advice(story: Story) -> str:
+    if story.fault.kind == "growth":
+        return f"Add each term to the total with `.item()` or `.detach()`{story.or_no_grad}."
+    if not story.fault.stepped_between:
+        return "Call `backward()` once, when the total is complete, or on each term by itself."
+    return "Start the total from zero after each step. For the log, add up `.item()` in another."
 
 
 RULE = Rule(
@@ -16,11 +24,8 @@ RULE = Rule(
     severity="error",
     summary="A running total holds graphs, or is itself sent backward",
     owns=lambda fault: fault.route == "summed",
-    message=_message,
-    advice=(
-        "Add `.item()` or `.detach()` of each term to the total, and call `backward()` only on"
-        " what this step computed."
-    ),
+    cause=_cause,
+    advice=_advice,
     repairs=(detach.propose, total.propose, grad_mode.propose),
     explanation="""\
 A total kept for the log adds tensors with their graphs. After a backward each holds a little; in

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..core.faults import Fault
 from ..repairs.proposals import Proposer
+from .story import Story
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class Rule:
     summary: str
     explanation: str  # Markdown
     owns: Callable[[Fault], bool]  # true of exactly one rule
-    message: Callable[[Fault, str], str]  # from the fault and the text of the expression used
-    advice: str
+    cause: Callable[[Story], str]  # what is wrong; the message goes on to what that leads to
+    advice: Callable[[Story], str]  # what to do by hand, in this program
     repairs: tuple[Proposer, ...]  # in the order in which they are tried
 
 

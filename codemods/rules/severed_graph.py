@@ -1,24 +1,51 @@
 from __future__ import annotations
 
 from ..repairs import grad_mode, reconnect
-from ..repairs.phrases import listed
 from .rule import Rule
+from .story import Story
+
+_AS_NUMBER = "Keep the tensor itself in the loss, and make a number of it only for the log."
+_AS_LIST = "Pass the tensors on as they are. `torch.stack` joins several and keeps their graphs."
+_ADVICE = {  # by the way in which the graph is cut
+    **dict.fromkeys(["item", "float", "int", "tolist"], _AS_NUMBER),
+    **dict.fromkeys(["tensor", "tensor of a list"], _AS_LIST),
+    **dict.fromkeys(["numpy", "foreign"], "Use torch's own functions: autograd follows no others."),
+    "discrete": "A threshold or an index has no gradient. Give the loss the scores themselves.",
+    "sample": "Draw with `rsample()`, or build the loss from the sample's `log_prob`.",
+    "grad": "Pass `create_graph=True`, so that the gradient has a graph of its own.",
+}
+
+
+def _cause(story: Story) -> str:
+    if story.switch:
+        return f"{story.switch} cuts the loss off from {story.behind}."
+    if any(severance.how == "no_grad" for severance in story.fault.severances):
+        return f"{story.value} runs with autograd off, which cuts the loss off from {story.behind}."
+    return f"{story.value} cuts the loss off from {story.behind}."
+
+
+def _advice(story: Story) -> str:
+    cuts = story.fault.severances
+    if story.switch or (cuts and cuts[-1].how == "no_grad"):
+        return (
+            f"Run the pass through {story.behind} with autograd on. Switch it off only around the"
+            " calls that must not be trained."
+        )
+    if not cuts:
+        return f"Leave attached the input of the loss that should train {story.behind}."
+    return _ADVICE.get(cuts[-1].how, "Give the loss the tensor as it was before this cut.")
+
 
 RULE = Rule(
     name="severed-graph",
     severity="error",
     summary="A loss, or a term of it, cannot reach what it is meant to train",
     owns=lambda fault: fault.route == "cut",
-    message=lambda fault, value: (
-        f"`{value}` cuts the loss off from {listed(fault.behind, 'the weights that are stepped')}"
-    ),
-    advice=(
-        "Keep the tensor attached on its way to the loss, and take `.item()` or `.detach()` only"
-        " for what is logged."
-    ),
+    cause=_cause,
+    advice=_advice,
     repairs=(reconnect.propose, grad_mode.propose),
     explanation="""\
-Nothing raises, and nothing learns. This is what is left after an error has been silenced by hand:
+Nothing learns, and often nothing raises. The cause is a `no_grad`, or an error silenced by hand:
 `.detach().requires_grad_()`, `Variable(loss)`, `torch.tensor([losses])`, `.item()` in a sum, or a
 detached sample in the generator's turn.
 

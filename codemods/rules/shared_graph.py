@@ -3,6 +3,7 @@ from __future__ import annotations
 from ..core.faults import Fault
 from ..repairs import detach, retain
 from .rule import Rule, needs_new_pass
+from .story import Story
 
 
 def _owns(fault: Fault) -> bool:
@@ -10,10 +11,17 @@ def _owns(fault: Fault) -> bool:
     return is_shared and not needs_new_pass(fault)
 
 
-def _message(fault: Fault, value: str) -> str:
-    if fault.kind == "freed":
-        return f"`{value}` leads this backward into a graph that another one has freed"
-    return f"`{value}` leads this backward into another network's graph, which has been stepped"
+def _cause(story: Story) -> str:
+    return f"{story.value} shares its graph with another loss, and {story.expiry}."
+
+
+def _advice(story: Story) -> str:
+    advice = (
+        "Detach the shared value in the loss that is not meant to train the network it is from."
+    )
+    if story.fault.stepped_between:
+        return advice
+    return f"{advice} If both are, add the losses up and call `backward()` once."
 
 
 RULE = Rule(
@@ -21,11 +29,8 @@ RULE = Rule(
     severity="error",
     summary="Two backwards meet in one graph within a step",
     owns=_owns,
-    message=_message,
-    advice=(
-        "Detach the shared value for the loss that is not meant to train what is behind it."
-        " `retain_graph=True` is right only if both losses train it and no step lies between."
-    ),
+    cause=_cause,
+    advice=_advice,
     repairs=(detach.propose, retain.propose),
     explanation="""\
 Two losses go through one value. The first backward frees its graph, or its step outdates it.
@@ -38,8 +43,8 @@ generator_loss(critic(fake)).backward()
 generator_optimizer.step()
 ```
 
-**Repair.** The value is detached for the loss whose learners are not behind it. Where both losses
-train it and no step lies between them, the first backward gets `retain_graph=True`; an
+**Repair.** The value is detached for the loss that does not train what it comes from. Where both do
+and no step lies between them, the first backward gets `retain_graph=True`; an
 `autograd.grad` whose result enters the loss gets `create_graph=True`.
 
 **Cannot see.** Which network each loss is for, when both reach the same several optimizers before

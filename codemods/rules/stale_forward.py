@@ -1,29 +1,34 @@
 from __future__ import annotations
 
-from ..core.faults import Fault
 from ..repairs import recompute, transplant
 from .rule import Rule, needs_new_pass
+from .story import Story
 
 
-def _message(fault: Fault, value: str) -> str:
-    if fault.kind == "freed":
-        return f"`{value}` is used again after a backward has freed its graph"
-    return f"`{value}` is used after a step has changed the weights in its graph"
+def _cause(story: Story) -> str:
+    return f"{story.value} needs the graph of an earlier forward pass, and {story.expiry}."
+
+
+def _advice(story: Story) -> str:
+    attached = ", on the input without its `.detach()`" * any(
+        severance.how == "detach" for severance in story.fault.severances
+    )
+    return (
+        f"Run the forward pass again just before this loss{attached}. Detaching the old result"
+        f" would end the error, but this loss would no longer train {story.behind}."
+    )
 
 
 RULE = Rule(
     name="stale-forward",
     severity="error",
-    summary="A result is used after its graph was freed or its weights stepped",
+    summary="A result is used after its graph was freed or its parameters changed",
     owns=lambda fault: fault.route == "shared" and needs_new_pass(fault),
-    message=_message,
-    advice=(
-        "Run the forward pass again after the step, on the attached input. Detaching the old"
-        " result would stop the error and the learning with it."
-    ),
+    cause=_cause,
+    advice=_advice,
     repairs=(recompute.propose, transplant.propose),
     explanation="""\
-A loss takes a result from before another backward or step, and its learner is behind that result.
+A loss takes a result from before another backward or step, and must train through that result.
 The classic is a GAN whose generator loss reuses the discriminator's verdict.
 
 ```python
@@ -35,8 +40,8 @@ generator_optimizer.step()
 ```
 
 **Repair.** The forward pass is repeated after the step, or moved there if nothing needs it earlier.
-It runs on the attached sample where the learner is behind that, and on a detached one where not. It
-reuses its inputs and never repeats a `+=`. A second pass also updates BatchNorm statistics.
+Its input is attached if the loss trains what made that input, and detached if not. It reuses its
+inputs, random ones too, and never repeats a `+=`. BatchNorm layers in it update once more.
 
 **Cannot see.** In-place changes to activations or labels, which raise the same error.
 """,

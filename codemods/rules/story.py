@@ -1,47 +1,83 @@
-"""A fault, told as a finding."""
+"""The parts of which each rule makes its sentences, and the notes that go with them."""
 
 from __future__ import annotations
 
-from ..core.faults import DRIVER, Fault
-from ..core.findings import Finding, Note
+from ..core.faults import Fault, Place
+from ..core.findings import Note
 from ..files.project import Project
 from ..repairs.phrases import listed, quote
-from .rule import Rule
+from ..repairs.proposals import file_at
+
+_CONSEQUENCES = {
+    "freed": 'This raises "Trying to backward through the graph a second time".',
+    "outdated": (
+        'This raises "one of the variables needed for gradient computation has been modified by an'
+        ' inplace operation".'
+    ),
+    "stale": "Nothing raises, but the gradient is wrong.",
+    "growth": "Nothing raises, but memory grows as the loop runs.",
+    "severed": "Nothing raises, but no gradient gets through.",
+}
+_NO_GRAPH = 'This raises "element 0 of tensors does not require grad and does not have a grad_fn".'
 
 
-def tell(project: Project, rule: Rule, fault: Fault) -> Finding:
-    span = fault.used.span
-    return Finding(
-        rule.name,
-        "warning" if fault.kind == "growth" else "error",
-        span,
-        rule.message(fault, quote(project, span)),
-        tuple(note for note in _notes(fault) if note.span.path != DRIVER),
-        fault,
-        rule.advice,
-    )
+class Story:
+    """A fault in the program's own words. Code comes in backticks."""
 
+    def __init__(self, project: Project, fault: Fault) -> None:
+        self._project = project
+        self.fault = fault
+        self.value = self._quoted(fault.used, "The value")
+        self.behind = listed(fault.behind, "the parameters")
+        self.consequence = _NO_GRAPH if fault.raises else _CONSEQUENCES[fault.kind]
+        # Only where nothing trains can all of a loop run without autograd.
+        self.or_no_grad = ", or run the loop under `torch.no_grad()`" * (
+            fault.never_sent and fault.step is None
+        )
 
-def _notes(fault: Fault) -> list[Note]:
-    learners = listed(fault.learners, "its weights")
-    if fault.kind == "growth":
+    def _quoted(self, place: Place | None, otherwise: str) -> str:
+        is_in_sight = place and place.span.is_in_file
+        return f"`{quote(self._project, place.span)}`" if place and is_in_sight else otherwise
+
+    @property
+    def expiry(self) -> str:
+        """What has become of a graph, as a clause in which "it" is that graph."""
+        if self.fault.kind == "freed":
+            return f"{self._quoted(self.fault.spent, 'a backward')} has already freed it"
+        return f"{self._quoted(self.fault.spent, 'a step')} has since changed the parameters in it"
+
+    @property
+    def switch(self) -> str:
+        """The `no_grad` that is the cut; "" where it is another, or out of sight."""
+        span = self.fault.switch
+        if span is None or not span.is_in_file:
+            return ""
+        file = file_at(self._project, span)
+        node = file.at(span)
+        is_decorator = node and node in getattr(file.parent(node), "decorator_list", ())
+        return f"`{'@' * bool(is_decorator)}{quote(self._project, span)}`"
+
+    def notes(self) -> list[Note]:
+        fault, learners = self.fault, listed(self.fault.learners, "the parameters")
+        if fault.backward is None:
+            return [
+                Note(fault.built.span, "a graph is built here"),
+                Note(fault.used.span, "and kept here, in every iteration"),
+            ]
+        if fault.spent is None:
+            cut = [Note(fault.built.span, "the graph is cut here")]
+            if fault.switch and self.switch:
+                cut = [
+                    Note(fault.switch, "this switches autograd off"),
+                    Note(fault.built.span, "so this gets no graph"),
+                ]
+            return [*cut, Note(fault.backward.span, f"this backward is meant to train {learners}")]
+        expiry = "this frees it" if fault.kind == "freed" else "this changes the parameters in it"
+        later = ", in a later iteration" if fault.loop else ""
+        outcome = "trains on the old value" if fault.kind == "stale" else "raises"
         return [
-            Note(fault.built.span, "a graph is built here"),
-            Note(fault.used.span, "and kept here, in every iteration"),
+            Note(fault.built.span, "the graph is built here"),
+            Note(fault.spent.span, expiry),
+            Note(fault.used.span, f"used again here{later}"),
+            Note(fault.backward.span, f"so this backward, meant for {learners}, {outcome}"),
         ]
-    assert fault.backward
-    if fault.kind == "severed":
-        return [
-            Note(fault.built.span, "the graph is cut here"),
-            Note(fault.backward.span, f"this backward is meant to train {learners}"),
-        ]
-    assert fault.spent
-    spent = "its graph is freed here" if fault.kind == "freed" else "its weights are changed here"
-    later = " in a later iteration" if fault.loop else ""
-    outcome = "trains on the old value" if fault.kind == "stale" else "raises"
-    return [
-        Note(fault.built.span, "built here"),
-        Note(fault.spent.span, spent),
-        Note(fault.used.span, f"used again here{later}"),
-        Note(fault.backward.span, f"so this backward, meant for {learners}, {outcome}"),
-    ]
