@@ -21,6 +21,7 @@ from .patches import collide, composed
 _MOST_CANDIDATES = 12
 _MOST_UNCOVERED = 3  # faults in a row that one repair may uncover and go on to repair
 _NO_CANDIDATE = "no change was found that is sure to leave the rest of the program as it is"
+_CHOSEN_BY_NAME = "which of two patches is right rests on a guess from a name"
 # A repair made of several is verified as the one that changes the computation most.
 _BY_WEIGHT: tuple[Effect, ...] = ("cut", "retain", "split", "reset", "recompute", "reconnect")
 
@@ -48,7 +49,18 @@ class Obstacles:
 
 
 def candidates(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
-    """What the fault's rule proposes, best first."""
+    """What the fault's rule proposes, best first; nothing where a name would decide the best."""
+    by_use = fault.staging and fault.staging.without_names
+    other = next(_proposed(project, by_use, Obstacles()), None) if by_use else None
+    for repair in _proposed(project, fault, obstacles):
+        if other and other.edits != repair.edits:
+            obstacles.unwritten.insert(0, _CHOSEN_BY_NAME)
+            return
+        other = None
+        yield repair
+
+
+def _proposed(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
     for propose in rule_for(fault).repairs:
         yield from _written(propose(project, fault), obstacles)
 

@@ -84,3 +84,25 @@ def test_where_use_says_nothing_a_name_may_raise_a_finding_and_is_listed(check):
 
 def test_a_state_dict_alone_makes_no_network(check):
     assert not check(caching("schedule.value", "schedule.load_state_dict(saved)"))
+
+
+PROBING = """
+    codes = encoder(labelled)
+    for x in loader:
+        probe_opt.zero_grad(); F.nll_loss(probe(codes), y).backward(); probe_opt.step()
+        main_opt.zero_grad(); F.l1_loss(decoder(encoder(x)), x).backward(); main_opt.step()
+    """
+
+
+def test_a_name_never_decides_between_two_patches(check):
+    # With the names, `codes` is a constant to detach. Without, it may be `probe_opt`'s to train.
+    [finding] = check(PROBING, start="")
+    assert "probe_opt belongs to probe, going by its name" in finding.assumptions
+    assert finding.fix is None
+
+
+def test_names_that_change_nothing_leave_the_patch(check):
+    start = "probe_opt = optim.Adam(probe.parameters())\n"
+    start += "main_opt = optim.Adam(encoder.parameters())\n"
+    [finding] = check(PROBING, start)
+    assert patch_of(finding) == ".detach()" and not by_name(finding)
