@@ -1,6 +1,7 @@
 """Imports run one way, and `check` pays for no torch."""
 
 import ast
+import subprocess
 import sys
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -107,3 +108,9 @@ def test_check_of_a_clean_file_imports_no_libcst_either(tmp_path):
     code, loaded = modules_loaded_by_check(tmp_path, LEAKY.replace("+= loss", "+= loss.item()"))
     assert code == 0 and "gradmend" in loaded
     assert not loaded & {"torch", "libcst"}
+
+
+def test_listing_the_rules_imports_none_of_their_repairs():
+    code = "import sys, gradmend.rules, gradmend.engine.examine; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "gradmend.rules.story" in loaded and "gradmend.rewrites.changes" not in loaded

@@ -12,7 +12,6 @@ from ..core.findings import Edit, Effect, Repair
 from ..files.project import Project
 from ..files.source import SourceError
 from ..repairs.proposals import Attempts, attempt
-from ..repairs.retain import without_flag
 from ..rewrites.parsed_file import CannotRewrite
 from ..rules import rule_for
 from .observing import Observer, Version
@@ -61,7 +60,7 @@ def candidates(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator
 
 
 def _proposed(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
-    for propose in rule_for(fault).repairs:
+    for propose in rule_for(fault).repairs():
         yield from _written(propose(project, fault), obstacles)
 
 
@@ -155,6 +154,8 @@ class Vetter:
 
     def _tidied(self, project: Project, fault: Fault, repair: Repair) -> Repair:
         """The repair, and the removal of each `retain_graph=True` that it makes needless."""
+        from ..repairs.retain import without_flag
+
         drops = [
             drop
             for span in fault.retains

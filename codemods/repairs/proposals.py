@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, ParamSpec
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
 from ..core.faults import Fault, Place, Span
 from ..core.findings import Effect
 from ..files.project import Project
-from ..rewrites.changes import Change
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile, parsed
+
+if TYPE_CHECKING:
+    from ..rewrites.changes import Change
 
 _Arguments = ParamSpec("_Arguments")
 

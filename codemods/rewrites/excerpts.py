@@ -28,8 +28,8 @@ class Excerpt:
             self.module = cst.parse_module(lines)
         except cst.ParserSyntaxError:
             raise CannotRewrite(_UNUSUAL) from None
-        self.file, self.extents = file, _extents(self.module)
         self._code, self._start = self.module.code, len(frame)
+        self.file, self.extents = file, _extents(self.module, self._code)
         # Where each character is in the file: libcst drops some blanks, as in `except E :`.
         self._offsets: list[int] = []
         for offset, character in enumerate(lines, start - len(frame)):
@@ -74,7 +74,8 @@ class Excerpt:
     def edits_around(self, kept: list[tuple[Extent, cst.CSTNode]], new: cst.Module) -> list[Edit]:
         """The least edits that give `new`. None reaches into a statement that is `kept`, with its
         old extent and its new node, so that other repairs may."""
-        extents, code = _extents(new), new.code
+        code = new.code
+        extents = _extents(new, code) if kept else {}
         places = [(start, extents[node][0], end - start) for (start, end), node in kept]
         edits, old_start, new_start = [], self._start, self._start
         for old_end, new_end, length in (*places, (len(self._code), len(code), 0)):
@@ -92,8 +93,8 @@ class Excerpt:
         return [Edit(self.file.path, start, end, new[head : len(new) - tail])]
 
 
-def _extents(module: cst.Module) -> dict[cst.CSTNode, Extent]:
-    starts = [0, 0, *accumulate(len(line) + 1 for line in module.code.split("\n"))]
+def _extents(module: cst.Module, code: str) -> dict[cst.CSTNode, Extent]:
+    starts = [0, 0, *accumulate(len(line) + 1 for line in code.split("\n"))]
     ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
     return {
         node: (starts[at.start.line] + at.start.column, starts[at.end.line] + at.end.column)

@@ -30,12 +30,15 @@ class ParsedFile:
         self.tree = source.tree
         self._source = source
         self._parents: dict[ast.AST, ast.AST] = {}
-        self._at: dict[tuple[int, ...], ast.AST] = {}
-        for node in ast.walk(self.tree):
+        self._at: dict[tuple[int | None, ...], ast.AST] = {}
+        nodes: list[ast.AST] = [self.tree]
+        for node in nodes:
             for child in ast.iter_child_nodes(node):
-                self._parents[child] = node
-            if isinstance(node, ast.expr | ast.stmt):
-                self._at[self.span(node)[1:]] = node
+                if child._fields or isinstance(child, ast.stmt):  # operators are shared objects
+                    self._parents[child] = node
+                    nodes.append(child)
+            if isinstance(node, (ast.expr, ast.stmt)):
+                self._at[node.lineno, node.col_offset, node.end_lineno, node.end_col_offset] = node
 
     def span(self, node: ast.expr | ast.stmt | ast.keyword) -> Span:
         assert node.end_lineno is not None and node.end_col_offset is not None

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..repairs import detach
+from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
@@ -15,6 +15,12 @@ def _advice(story: Story) -> str:
     return "Detach the value where it is computed, or compute it under `torch.no_grad()`."
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import detach
+
+    return [detach.propose]
+
+
 RULE = Rule(
     name="cached-graph",
     severity="error",
@@ -22,7 +28,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "reused" and not fault.behind,
     cause=_cause,
     advice=_advice,
-    repairs=(detach.propose,),
+    repairs=_repairs,
     explanation="""\
 A target, a feature or a data set is computed once by a network and used by every step. The first
 backward frees its graph and the second raises. `eval()` does not switch autograd off.

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from ..repairs import boundary, grad_mode
 from ..repairs.phrases import listed
+from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
@@ -30,6 +30,12 @@ def _advice(story: Story) -> str:
     return f"Detach {_state(story)} after each step, or reset it if the batches are independent."
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import boundary, grad_mode
+
+    return [boundary.propose, grad_mode.propose]
+
+
 RULE = Rule(
     name="carried-state",
     severity="error",
@@ -37,7 +43,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "carried",
     cause=_cause,
     advice=_advice,
-    repairs=(boundary.propose, grad_mode.propose),
+    repairs=_repairs,
     explanation="""\
 A hidden state, a running buffer or another network's last output goes into the next iteration
 still attached. The next backward reaches a graph that is freed or out of date; with no backward,

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ..core.faults import UNREGISTERED
-from ..repairs import inline, recompute, transplant, unguard
+from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
@@ -25,6 +25,12 @@ def _advice(story: Story) -> str:
     )
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import inline, recompute, transplant, unguard
+
+    return [recompute.propose, inline.propose, unguard.propose, transplant.propose]
+
+
 RULE = Rule(
     name="hoisted-forward",
     severity="error",
@@ -32,7 +38,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "reused" and needs_new_pass(fault),
     cause=_cause,
     advice=_advice,
-    repairs=(recompute.propose, inline.propose, unguard.propose, transplant.propose),
+    repairs=_repairs,
     explanation="""\
 Part of the forward pass stands above the loop, or in `__init__`, although it depends on parameters
 that the loop trains. The second backward raises or, behind `retain_graph=True`, the loss goes on

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..repairs import contents, detach, grad_mode
+from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
@@ -13,6 +13,12 @@ def _advice(story: Story) -> str:
     return f"Call `.detach()` on each tensor that is stored{story.or_no_grad}."
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import contents, detach, grad_mode
+
+    return [detach.propose, contents.propose, grad_mode.propose]
+
+
 RULE = Rule(
     name="kept-outputs",
     severity="warning",
@@ -20,7 +26,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "stored",
     cause=_cause,
     advice=_advice,
-    repairs=(detach.propose, contents.propose, grad_mode.propose),
+    repairs=_repairs,
     explanation="""\
 Predictions, losses or replay entries are collected with their graphs, and nothing ever sends them
 backward. `.cpu()`, `.clone()` and `eval()` do not cut a graph.

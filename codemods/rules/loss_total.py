@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..repairs import detach, grad_mode, total
+from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
@@ -19,6 +19,12 @@ def _advice(story: Story) -> str:
     return "Start the total from zero after each step. For the log, add up `.item()` in another."
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import detach, grad_mode, total
+
+    return [detach.propose, total.propose, grad_mode.propose]
+
+
 RULE = Rule(
     name="loss-total",
     severity="error",
@@ -26,7 +32,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "summed",
     cause=_cause,
     advice=_advice,
-    repairs=(detach.propose, total.propose, grad_mode.propose),
+    repairs=_repairs,
     explanation="""\
 A total kept for the log adds tensors with their graphs. After a backward each holds a little; in
 an evaluation loop without `no_grad`, each holds a whole forward pass. If the total is also what

@@ -19,7 +19,8 @@ class Rule:
     owns: Callable[[Fault], bool]  # true of exactly one rule
     cause: Callable[[Story], str]  # what is wrong; the message goes on to what that leads to
     advice: Callable[[Story], str]  # what to do by hand, in this program
-    repairs: tuple[Proposer, ...]  # in the order in which they are tried
+    # In the order in which they are tried. It imports them, so that a clean file need not wait.
+    repairs: Callable[[], list[Proposer]]
 
 
 def needs_new_pass(fault: Fault) -> bool:

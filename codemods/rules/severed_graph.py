@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..repairs import grad_mode, reconnect
+from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
@@ -36,6 +36,12 @@ def _advice(story: Story) -> str:
     return _ADVICE.get(cuts[-1].how, "Give the loss the tensor as it was before this cut.")
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import grad_mode, reconnect
+
+    return [reconnect.propose, grad_mode.propose]
+
+
 RULE = Rule(
     name="severed-graph",
     severity="error",
@@ -43,7 +49,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "cut",
     cause=_cause,
     advice=_advice,
-    repairs=(reconnect.propose, grad_mode.propose),
+    repairs=_repairs,
     explanation="""\
 Nothing learns, and often nothing raises. The cause is a `no_grad`, or an error silenced by hand:
 `.detach().requires_grad_()`, `Variable(loss)`, `torch.tensor([losses])`, `.item()` in a sum, or a

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ..core.faults import Fault
-from ..repairs import detach, retain
+from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
@@ -24,6 +24,12 @@ def _advice(story: Story) -> str:
     return f"{advice} If both are, add the losses up and call `backward()` once."
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import detach, retain
+
+    return [detach.propose, retain.propose]
+
+
 RULE = Rule(
     name="shared-graph",
     severity="error",
@@ -31,7 +37,7 @@ RULE = Rule(
     owns=_owns,
     cause=_cause,
     advice=_advice,
-    repairs=(detach.propose, retain.propose),
+    repairs=_repairs,
     explanation="""\
 Two losses go through one value. The first backward frees its graph, or its step outdates it.
 

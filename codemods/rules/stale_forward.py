@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..repairs import recompute, transplant
+from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
@@ -19,6 +19,12 @@ def _advice(story: Story) -> str:
     )
 
 
+def _repairs() -> list[Proposer]:
+    from ..repairs import recompute, transplant
+
+    return [recompute.propose, transplant.propose]
+
+
 RULE = Rule(
     name="stale-forward",
     severity="error",
@@ -26,7 +32,7 @@ RULE = Rule(
     owns=lambda fault: fault.route == "shared" and needs_new_pass(fault),
     cause=_cause,
     advice=_advice,
-    repairs=(recompute.propose, transplant.propose),
+    repairs=_repairs,
     explanation="""\
 A loss takes a result from before another backward or step, and must train through that result.
 The classic is a GAN whose generator loss reuses the discriminator's verdict.
