@@ -15,10 +15,7 @@ from .excerpts import Excerpt, excerpt_around
 from .flags import with_flag, without_flag
 from .parsed_file import CannotRewrite, ParsedFile
 
-_ATOMS = (
-    *(cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseNumber),
-    *(cst.BaseList, cst.BaseSet, cst.BaseDict),
-)
+_ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseList, cst.BaseDict)
 _BINDS_TIGHTLY = (ast.BinOp, ast.UnaryOp, ast.Attribute, ast.Compare, ast.Await, ast.Starred)
 _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.MatrixMultiply, cst.Power)
 

@@ -20,6 +20,7 @@ from .changes import (
     Remove,
     Replace,
     StatementChange,
+    Template,
     Under,
 )
 from .excerpts import Excerpt, excerpt_around
@@ -148,7 +149,7 @@ class _Rearranging(cst.CSTTransformer):
             node = cst.SimpleStatementLine([node.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)])
             if isinstance(statement, Move):
                 node = node.with_changes(trailing_whitespace=_line_ending(statement))
-        elif isinstance(node, cst.FunctionDef):
+        elif isinstance(statement, Template) and isinstance(node, cst.FunctionDef):
             body_at_depth = node.body.with_changes(indent=self._step)
             node = node.with_changes(body=body_at_depth, leading_lines=[cst.EmptyLine(False)])
         assert isinstance(node, cst.BaseStatement)
