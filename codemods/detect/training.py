@@ -84,9 +84,10 @@ class Training:
     def unfrozen(self) -> set[Weights]:
         """The weights that were made to require grad between a backward and its step."""
         waits = [(first.event.time, step.time) for step, (first, *_) in self.before_step.items()]
+        held = {weights for optimizer in self._optimizers for weights in optimizer.weights}
         return {
             weights
-            for weights in set().union(*(current.reached for current in self.updates))
+            for weights in held.union(*(current.reached for current in self.updates))
             for time in weights.switches
             if weights.requires_grad_at(time) and any(start < time < end for start, end in waits)
         }
