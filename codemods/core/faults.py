@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from .driver import Driver
 
@@ -33,23 +34,23 @@ def overlaps(site: Sequence[Any], span: Span) -> bool:
     return other.path == span.path and other[1:3] < span[3:5] and span[1:3] < other[3:5]
 
 
-# Among `Fault.behind`: the parameter of `nn.Parameter(...) * 0.1`, which has no name and no owner.
+# Among `Reuse.behind`: the parameter of `nn.Parameter(...) * 0.1`, which has no name and no owner.
 UNREGISTERED = "<unregistered>"
 
 
 class Level(NamedTuple):
-    """One call, or one turn of a loop, that encloses a moment of the run."""
+    """One call, or one iteration of a loop, that encloses a moment of the run."""
 
     # `forward` is the call of an nn.Module. A `loop` runs over data or steps, and may be long; a
-    # `sweep` runs over layers, parameters or a few listed things.
-    kind: Literal["call", "forward", "loop", "sweep"]
+    # `short` one runs over layers, parameters or a few listed things.
+    kind: Literal["call", "forward", "loop", "short"]
     span: Span  # the call expression; the whole loop statement or comprehension
     run: int  # tells one execution of the call or loop from another
-    turn: int = 0
+    iteration: int = 0
 
     @property
     def is_loop(self) -> bool:
-        return self.kind in ("loop", "sweep")
+        return self.kind in ("loop", "short")
 
 
 Stack = tuple[Level, ...]
@@ -87,7 +88,7 @@ class Place(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """An expression whose value can leave its graph without any learner losing a gradient."""
+    """An expression whose value can leave its graph without any parameter losing a gradient."""
 
     span: Span
     depth: int = 0  # calls between the function that holds the fault and this expression
@@ -96,8 +97,8 @@ class Cut(NamedTuple):
     as_leaf: bool = False  # later differentiated against, so it must require grad again
 
 
-class Severance(NamedTuple):
-    """An expression that keeps a gradient from a learner."""
+class StopGradient(NamedTuple):
+    """An expression that keeps a gradient from a parameter."""
 
     span: Span
     how: str  # the operation: "detach", "item", "tensor", "Variable", "grad", "no_grad", ...
@@ -115,7 +116,7 @@ class Holder(NamedTuple):
     as_leaf: bool = False
 
 
-class Staging(NamedTuple):
+class Scenario(NamedTuple):
     """How to bring a fault about. A rehearsal inherits these choices from the analysis."""
 
     entry: str  # the file to execute
@@ -133,71 +134,127 @@ class Staging(NamedTuple):
 
 
 Kind = Literal[
-    "freed",  # a backward reaches a graph that an earlier one freed
-    "outdated",  # a backward reaches a graph whose saved weights have been stepped
-    "stale",  # a loss uses a value made from weights since stepped, and nothing raises
-    "growth",  # graphs pile up as a loop runs
-    "severed",  # a loss, or a term of it, cannot reach what it was meant to train
+    "freed",  # by an earlier backward
+    "outdated",  # the weights that it saved have been stepped
+    "stale",  # it was made from weights since stepped, and nothing raises
 ]
 
 Route = Literal[
-    "reused",  # built once, then used by every turn of `loop`
-    "carried",  # built by one turn of `loop`, then used by a later one
+    "reused",  # built once, then used by every iteration of `loop`
+    "carried",  # built by one iteration of `loop`, then used by a later one
     "summed",  # added into a running total
     "stored",  # put into a container
-    "shared",  # met by two backwards, or by a step and a backward, within one turn
-    "cut",
+    "shared",  # met by two backwards, or by a step and a backward, within one iteration
 ]
 
 
-class Fault(NamedTuple):
-    kind: Kind
-    route: Route
-    built: Place  # where the graph was built; for `severed`, where it was cut
-    used: Place  # the expression through which it comes back, or that keeps it
-    spent: Place | None = None  # the backward that freed it, or the step that outdated it
-    backward: Place | None = None  # the backward that goes wrong; None where graphs only pile up
-    loop: Span | None = None
-    depth: int = 0  # levels that `built`, `spent` and `used` have in common
-    learners: tuple[str, ...] = ()  # who is meant to learn from `backward`
-    behind: tuple[str, ...] = ()  # the learners that need the faulty value's graph
-    constant: str = ""  # why the value is a constant although a learner is behind it
-    stepped_between: bool = False  # a step lies between the two backwards
-    cuts: tuple[tuple[Cut, ...], ...] = ()  # sets of cuts, each enough by itself, best first
-    holders: tuple[Holder, ...] = ()  # what holds the graph, as named where `loop` or `used` is
-    never_sent: bool = False  # no backward reaches any part of the graphs that pile up
-    spans_turns: bool = False  # some turns of `loop` run no backward, and add to a later one's
-    lists_terms: bool = False  # a list keeps earlier steps' losses or log-probabilities
+class State(NamedTuple):
+    """What is known of state that a loop carries, beside its holders."""
+
     resets: tuple[Place, ...] = ()  # where the project clears or detaches the same state
-    rebuild: tuple[Place, ...] = ()  # the spent operations that a learner needs, oldest first
+    spans_iterations: bool = False  # some iterations run no backward, and add to a later one's
+    lists_terms: bool = False  # a list keeps earlier steps' losses or log-probabilities
+
+
+class Rebuild(NamedTuple):
+    """The part of an expired graph that a backward needs, and so must be computed again."""
+
+    places: tuple[Place, ...] = ()  # its operations, oldest first
     reentries: tuple[Place, ...] = ()  # the later operations that take their results
-    spent_inputs: tuple[Span, ...] = ()  # spent values that `rebuild` reads and no learner needs
-    # Those of `rebuild` that only bystanders of `spent` lie behind, and the reads of their results:
-    # detaching these for `spent` keeps that part of the graph whole.
+    constants: tuple[Span, ...] = ()  # the expired values that it reads and needs no gradient of
+    # Those of `places` that the earlier backward did not need, and the reads of their results:
+    # detaching these for that backward keeps this part of the graph whole.
     spared: tuple[Place, ...] = ()
-    leaks: tuple[Span, ...] = ()
-    creations: tuple[
-        Place, ...
-    ] = ()  # where the learners behind it were made, which must not recur
-    rivals: bool = False  # the two backwards may be meant for different optimizers
-    severances: tuple[Severance, ...] = ()
-    raises: bool = False  # the loss of a `severed` fault has no graph at all
-    switch: Span | None = None  # the `no_grad` under which `built` ran, where that is the cut
-    revivals: tuple[Span, ...] = ()  # the `requires_grad` that hide those cuts
+    spared_reads: tuple[Span, ...] = ()
+    creations: tuple[Place, ...] = ()  # where its parameters were made, which must not recur
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """What every family of faults tells."""
+
+    built: Place  # where the graph was built, or cut
+    used: Place  # the expression to report: through which the graph comes back, is kept or is cut
+    backward: Place | None = None  # the one that goes wrong
+    step: Place | None = None  # the one that follows that or an earlier backward, or is in `loop`
+    loop: Span | None = None
     retains: tuple[Span, ...] = ()  # backwards that keep this graph by `retain_graph=True`
-    step: Place | None = None  # the step that follows `spent` or `backward`, or one in `loop`
     assumptions: tuple[str, ...] = ()
-    staging: Staging | None = None  # None where a run of the real program showed the fault
+    scenario: Scenario | None = None  # None where a run of the real program showed the fault
+
+    @property
+    def places(self) -> list[Place]:
+        return list(filter(None, (self.built, self.used, self.backward, self.step)))
 
     @property
     def anchor(self) -> Span:
-        """The backward that goes wrong, or the expression at which graphs pile up."""
-        return self.backward.span if self.backward else self.used.span
+        """The backward that goes wrong, or else the expression to report."""
+        return (self.backward or self.used).span
 
     @property
     def identities(self) -> tuple[object, ...]:
         """Two faults that have one of these in common are one fault, seen on different paths."""
-        if self.backward:
-            return self.used.span, self.backward.spans
-        is_state = self.route == "carried" and bool(self.holders)
-        return (("growth", self.used.span), *([("state", self.loop)] if is_state else []))
+        return (self.used.span, self.backward.spans) if self.backward else (self.used.span,)
+
+
+Family = TypeVar("Family", bound=Fault)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lingering(Fault):
+    """A graph outlives its use: a `Reuse` or a `Leak`."""
+
+    route: Route
+    cuts: tuple[tuple[Cut, ...], ...] = ()  # sets of cuts, each enough by itself, best first
+    holders: tuple[Holder, ...] = ()  # what holds the graph, as named where `loop` or `used` is
+    state: State = field(default_factory=State)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reuse(Lingering):
+    """A backward reaches a graph that has expired."""
+
+    kind: Kind
+    backward: Place
+    expiry: Place  # the backward that freed it, or the step that outdated it
+    trained: tuple[str, ...] = ()  # the networks that `backward` is meant to train
+    behind: tuple[str, ...] = ()  # those of them that need the expired graph
+    constant: str = ""  # why the value is a constant, although one of them is behind it
+    stepped_between: bool = False  # a step lies between the two backwards
+    rivals: bool = False  # the two backwards may be meant for different optimizers
+    stop_gradients: tuple[StopGradient, ...] = ()  # between the expired graph and `behind`
+    rebuild: Rebuild = field(default_factory=Rebuild)
+
+    @property
+    def places(self) -> list[Place]:
+        return [*super().places, self.expiry]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leak(Lingering):
+    """Graphs that no backward needs accumulate as a loop runs."""
+
+    loop: Span
+    never_sent: bool = False  # no backward reaches any part of them
+
+    @property
+    def is_state(self) -> bool:
+        """Then it is known by its loop, whichever part of that state is reported."""
+        return self.route == "carried" and bool(self.holders)
+
+    @property
+    def identities(self) -> tuple[object, ...]:
+        return (("leak", self.used.span), *([("state", self.loop)] if self.is_state else []))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Severed(Fault):
+    """A loss, or a term of it, cannot reach what it was meant to train."""
+
+    backward: Place
+    trained: tuple[str, ...] = ()  # the networks that `backward` is meant to train
+    behind: tuple[str, ...] = ()  # those of them that are behind the cut
+    raises: bool = False  # the loss has no graph at all
+    stop_gradients: tuple[StopGradient, ...] = ()  # none, where it is unclear which is at fault
+    switch: Span | None = None  # the `no_grad` under which `built` ran, where that is the cut
+    new_leaves: tuple[Span, ...] = ()  # the `requires_grad` that hide those cuts

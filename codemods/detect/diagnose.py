@@ -33,8 +33,8 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
     faults: list[tuple[Fault, int]] = []
     seen: set[object] = set()
     for index, training in enumerate(runs):
-        severed = {p: fault for p in training.updates if (fault := severed_fault(training, p))}
-        found = list(severed.values())
+        severed = {p: one for p in training.updates if (one := severed_fault(training, p))}
+        found: list[Fault] = list(severed.values())
         # What a cut keeps from its loss only looks unneeded.
         meant = {node for current in severed for node in current.past}
         leaks[index] = [growth for growth in leaks[index] if meant.isdisjoint(growth.values)]

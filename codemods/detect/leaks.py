@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..autograd.graph import ancestors, by_time, is_linear, leading_to
 from ..autograd.trace import Keep, Node
-from ..core.faults import Fault, Holder, Place, Route, Span, Stack, shared_depth
+from ..core.faults import Holder, Leak, Place, Route, Span, Stack
 from .cuts import ranking
 from .cuts.search import CutFinder, Sites, surviving
 from .moments import call_depth, parting_loop
@@ -29,9 +29,7 @@ class Growth:
     purpose: object  # if any run sends a growth with this key backward, it is no leak
     is_needed: bool
     holders: tuple[Holder, ...] = ()
-    feeds_back: bool = (
-        False  # each iteration computes from the last, so the chain itself must be cut
-    )
+    feeds_back: bool = False  # each iteration computes from the last, so the chain must be cut
 
 
 def find_growth(training: Training) -> list[Growth]:
@@ -210,9 +208,9 @@ def _rests_on_trailing_results(growth: Growth) -> bool:
     return not any(weights.certain for node in nodes for weights in node.weights)
 
 
-def leak_faults(training: Training, growths: list[Growth], finder: CutFinder) -> list[Fault]:
+def leak_faults(training: Training, growths: list[Growth], finder: CutFinder) -> list[Leak]:
     """One for each, less those that only hold on to another one, such as a list of totals."""
-    faults: list[Fault] = []
+    faults: list[Leak] = []
     sites: set[Span] = set()
     for growth in sorted(growths, key=lambda growth: min(map(by_time, growth.values))):
         is_downstream = (
@@ -225,7 +223,7 @@ def leak_faults(training: Training, growths: list[Growth], finder: CutFinder) ->
     return faults
 
 
-def _fault(training: Training, growth: Growth, finder: CutFinder) -> Fault:
+def _fault(training: Training, growth: Growth, finder: CutFinder) -> Leak:
     nodes = ancestors(growth.values, lambda node: node.sure)
     breaks_chain = growth.feeds_back
 
@@ -254,26 +252,17 @@ def _fault(training: Training, growth: Growth, finder: CutFinder) -> Fault:
     if breaks_chain:
         carried = [parent for link in growth.links for parent in link.parents]
         holders = tuple(one.holder for one in holders_of(training, growth.iteration, carried))
-    steps = (step for current in training.updates for step in current.steps)
-    built = _built(nodes, growth)
-    return Fault(
-        "growth",
-        growth.route,
-        built=visible(built.place),
+    steps = (step.place for current in training.updates for step in current.steps)
+    depth = len(growth.iteration)
+    return Leak(
+        route=growth.route,
+        built=visible(_built(nodes, growth).place),
         used=visible(used),
         loop=growth.iteration[-1].span,
-        depth=shared_depth(built.stack, growth.iteration),
         cuts=cuts,
         holders=holders,
         never_sent=not any(training.visits.get(node) for node in nodes),
-        step=next(
-            (
-                step.place
-                for step in steps
-                if step.place.stack[: len(growth.iteration)] == growth.iteration
-            ),
-            None,
-        ),
+        step=next((step for step in steps if step.stack[:depth] == growth.iteration), None),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..autograd.graph import ancestors, by_time, leading_to, summands
 from ..autograd.trace import Form, Node
-from ..core.faults import Fault, Severance, Span
+from ..core.faults import Severed, Span, StopGradient
 from .naming import names_of, visible
 from .training import Training, Update
 
@@ -23,7 +23,7 @@ _BY_ACCIDENT: tuple[Form, ...] = (
 _FINAL: tuple[Form, ...] = ("discrete", "sample", "logging", "int")
 
 
-def severed_fault(training: Training, current: Update) -> Fault | None:
+def severed_fault(training: Training, current: Update) -> Severed | None:
     event = current.event
     if not event.fills_grad or current.expired or not _is_purpose_known(current):
         return None
@@ -56,20 +56,18 @@ def severed_fault(training: Training, current: Update) -> Fault | None:
     relied_on.update(
         node.span for node in current.past if node.op == "cut" and node.place.spans not in calls
     )
-    severances = dict.fromkeys(Severance(n.span, n.form, n.span in relied_on) for n in cuts)
+    stop_gradients = dict.fromkeys(StopGradient(n.span, n.form, n.span in relied_on) for n in cuts)
     revived = (weights.revives for node in way for weights in node.weights)
-    return Fault(
-        "severed",
-        "cut",
+    return Severed(
         built=visible(last.place),
         used=visible(last.place),
         backward=event.place,
-        learners=names_of(current.trained),
+        trained=names_of(current.trained),
         behind=names_of(w for n in ancestors(cuts) for w in n.weights if w in current.trained),
-        severances=() if _is_ambiguous(way) else tuple(severances),
+        stop_gradients=() if _is_ambiguous(way) else tuple(stop_gradients),
         raises=not current.nodes,
         switch=last.switch,
-        revivals=tuple(dict.fromkeys(span for span in revived if span)),
+        new_leaves=tuple(dict.fromkeys(span for span in revived if span)),
         retains=(event.place.span,) if event.retain else (),
         step=current.steps[0].place,
     )

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from ..autograd.graph import summands
 from ..autograd.trace import Held, Keep, Node, Reset, Snapshot
-from ..core.faults import Place, Stack
+from ..core.faults import Place, Stack, State
 from .training import Training
 
 
@@ -19,7 +19,7 @@ def holders_of(training: Training, iteration: Stack, carried: Collection[Node]) 
         for event in training.trace.events
         if isinstance(event, Snapshot)
         and event.stack[-1].run == iteration[-1].run
-        and event.stack[-1].turn < iteration[-1].turn
+        and event.stack[-1].iteration < iteration[-1].iteration
     ]
     if not snapshots:
         return []
@@ -54,15 +54,22 @@ def _goes_on(training: Training, node: Node) -> bool:
     )
 
 
-def spans_iterations(training: Training, iteration: Stack) -> bool:
+def state_of(
+    training: Training, iteration: Stack, held: list[Held], value: Node, old: Collection[Node]
+) -> State:
+    resets = _resets(training, iteration, held, value)
+    return State(resets, _spans_iterations(training, iteration), _lists_terms(training, old))
+
+
+def _spans_iterations(training: Training, iteration: Stack) -> bool:
     stacks = (other.event.place.stack for other in training.updates)
     with_backward = {
-        level.turn for stack in stacks for level in stack if level.run == iteration[-1].run
+        level.iteration for stack in stacks for level in stack if level.run == iteration[-1].run
     }
-    return not with_backward.issuperset(range(iteration[-1].turn))
+    return not with_backward.issuperset(range(iteration[-1].iteration))
 
 
-def resets_of(
+def _resets(
     training: Training, iteration: Stack, held: list[Held], state: Node
 ) -> tuple[Place, ...]:
     """Statements of other loops that clear this state as often as `iteration` should, or cut it."""
@@ -100,7 +107,7 @@ def _alike(training: Training, theirs: Stack, ours: Stack, state: Node) -> bool:
     )
 
 
-def lists_terms(training: Training, old: Collection[Node]) -> bool:
+def _lists_terms(training: Training, old: Collection[Node]) -> bool:
     """As constants these would only dilute the loss, unlike the features in a memory bank."""
     keeps = (event for event in training.trace.events if isinstance(event, Keep))
     kept = [node for event in keeps for node, _ in event.held if node in old]

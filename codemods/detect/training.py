@@ -99,7 +99,7 @@ class Training:
         for event in self.trace.events:
             if isinstance(event, Step) and not event.by_hand:
                 for level in event.place.stack:
-                    iterations[level.run, event.optimizer].add(level.turn)
+                    iterations[level.run, event.optimizer].add(level.iteration)
         return {run for (run, _), seen in iterations.items() if len(seen) > 2}
 
     def descendants(self, nodes: list[Node]) -> set[Node]:

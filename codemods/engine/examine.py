@@ -96,8 +96,8 @@ def keep_only(report: Report, chosen: list[Finding], mending: Mending) -> Report
 def _programs(findings: list[Finding]) -> list[list[Finding]]:
     by_entry: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        staging = finding.fault.staging
-        by_entry[staging.entry if staging else ""].append(finding)
+        scenario = finding.fault.scenario
+        by_entry[scenario.entry if scenario else ""].append(finding)
     return list(by_entry.values())
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from ..core.faults import Fault, Span
+from ..core.faults import Fault, Leak, Span
 from ..core.findings import Edit
 from ..files.project import Project
 from ..files.shifts import shift, shift_span
@@ -22,7 +22,7 @@ class Observation(NamedTuple):
     stops: tuple[tuple[object, int], ...] = ()  # in each sound run, how often a gradient is cut off
 
     def cuts_more_than(self, earlier: Observation) -> bool:
-        """Code that only piles up graphs in one program may be trained through in another."""
+        """Code that only leaks graphs in one program may be trained through in another."""
         allowed = dict(earlier.stops)
         return any(count > allowed.get(run, count) for run, count in self.stops)
 
@@ -48,9 +48,9 @@ class Analyser:
         return self._recent[key]
 
     def observe(self, project: Project, fault: Fault, edited: frozenset[str]) -> Observation:
-        assert fault.staging
+        assert fault.scenario
         others = sorted({user for path in edited for user in self._survey.users_of(path)})
-        entries = dict.fromkeys([fault.staging.entry, *others[:_MOST_OTHER_USERS]])
+        entries = dict.fromkeys([fault.scenario.entry, *others[:_MOST_OTHER_USERS]])
         analyses = {entry: self._analysis(project, entry) for entry in entries}
         mistakes = set().union(*(analysis.mistakes for analysis in analyses.values()))
         stops = tuple(
@@ -81,19 +81,13 @@ class Version(NamedTuple):
         return edit._replace(start=start, end=start + edit.end - edit.start)
 
     def at_same_place(self, old: Fault, new: Fault) -> bool:
-        """Whether two faults go wrong at the same backward, or pile up at the same expression."""
+        """Whether two faults go wrong at the same backward, or leak at the same expression."""
         if (old.backward is None) != (new.backward is None):
             return False
         if old.backward and new.backward:
             was, now = old.backward.spans, new.backward.spans
             return len(was) == len(now) and all(map(self._meet, was, now))
-        if (
-            old.route == new.route == "carried"
-            and old.holders
-            and new.holders
-            and old.loop
-            and new.loop
-        ):
+        if isinstance(old, Leak) and isinstance(new, Leak) and old.is_state and new.is_state:
             return self.moved(old.loop)[:3] == new.loop[:3]
         return self._meet(old.used.span, new.used.span)
 

@@ -137,6 +137,8 @@ def _before(fault: Fault, version: Version) -> Fault:
     def moved(part: Any) -> Any:
         if isinstance(part, Span):
             return shift_span(part, undo, version.after, version.before)
+        if isinstance(part, Fault):
+            return type(part)(**{name: moved(value) for name, value in vars(part).items()})
         if not isinstance(part, tuple):
             return part
         return getattr(part, "_make", tuple)(map(moved, part))
@@ -152,7 +154,7 @@ class _Either:
         self._analyser, self._program = analyser, program
 
     def observe(self, project: Project, fault: Fault, edited: frozenset[str]) -> Observation:
-        if fault.staging:
+        if fault.scenario:
             return self._analyser.observe(project, fault, edited)
         return Observation(tuple(self._program.faults(project)))
 
@@ -176,7 +178,7 @@ class _Judges:
 
     def verify(self, trial: Trial) -> Evidence:
         real = self.program.verify(trial)
-        if real.verdict != "inconclusive" or trial.fault.staging is None:
+        if real.verdict != "inconclusive" or trial.fault.scenario is None:
             return real
         self._rehearser = self._rehearser or rehearser(self._options)
         try:

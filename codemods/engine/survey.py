@@ -11,7 +11,7 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
-from ..core.faults import Fault, Span
+from ..core.faults import Fault, Reuse, Span
 from ..core.findings import BackwardCall, Coverage, Notice, Problem
 from ..files.project import Project
 from ..files.source import SourceError
@@ -167,7 +167,7 @@ def distinct(analyses: dict[str, Analysis]) -> list[Fault]:
         if fault.backward is None:
             return bool(real) or (fault.step is None and subject[2] in without_grad)
         # A caller that never came to these backwards says nothing about them.
-        involved = [place.span for place in (fault.backward, fault.spent) if place]
+        involved = [fault.anchor, *([fault.expiry.span] if isinstance(fault, Reuse) else [])]
         return all(senders[span] & real for span in involved if senders[span])
 
     found = [pair for analysis in analyses.values() for pair in analysis.faults]

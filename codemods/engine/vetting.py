@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from ..core.faults import Fault
+from ..core.faults import Fault, Leak, Lingering, Reuse, Severed
 from ..core.findings import Edit, Effect, Repair
 from ..files.project import Project
 from ..files.source import SourceError
@@ -49,7 +49,7 @@ class Obstacles:
 
 def candidates(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
     """What the fault's rule proposes, best first; nothing where a name would decide the best."""
-    by_use = fault.staging and fault.staging.without_names
+    by_use = fault.scenario and fault.scenario.without_names
     other = next(_proposed(project, by_use, Obstacles()), None) if by_use else None
     for repair in _proposed(project, fault, obstacles):
         if other and other.edits != repair.edits:
@@ -146,7 +146,7 @@ class Vetter:
             if sequel is None:
                 break
             repair = joined(project, repair, sequel)
-        if following.kind == "severed" and fault.kind != "severed":
+        if isinstance(following, Severed) and not isinstance(fault, Severed):
             return "would keep a loss from the parameters that it is meant to train"
         if rule_for(following) is rule_for(fault):
             return "does not end the fault"
@@ -185,14 +185,19 @@ class Vetter:
 def _may_follow(fault: Fault, repair: Repair, following: Fault, version: Version) -> bool:
     """A cut hides whatever it was put there to silence. Any other repair may only reveal a second
     fault at its own backward: one elsewhere is of its own making."""
-    if fault.kind == "severed":
-        return following.kind != "severed" or version.at_same_place(fault, following)
-    if repair.effect == "cut" and following.kind == "growth" and fault.kind != "growth":
-        return True  # the faulty backward made this pile look needed
-    if following.route == "carried" and not following.stepped_between:
+    if isinstance(fault, Severed):
+        return not isinstance(following, Severed) or version.at_same_place(fault, following)
+    if repair.effect == "cut" and isinstance(following, Leak) and not isinstance(fault, Leak):
+        return True  # the faulty backward made this leak look needed
+    is_carried = isinstance(following, Lingering) and following.route == "carried"
+    if is_carried and not (isinstance(following, Reuse) and following.stepped_between):
         return False  # the backward is misplaced, and a cut would lie within one step
     is_other_rule = rule_for(following) is not rule_for(fault)
-    return following.kind != "severed" and is_other_rule and version.at_same_place(fault, following)
+    return (
+        not isinstance(following, Severed)
+        and is_other_rule
+        and version.at_same_place(fault, following)
+    )
 
 
 def joined(project: Project, first: Repair, second: Repair) -> Repair:

@@ -5,12 +5,23 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 from ..autograd.graph import ancestors, by_time
 from ..autograd.trace import Node, Step
-from ..core.faults import Fault, Place, Span, overlaps, shared_depth
+from ..core.faults import (
+    Fault,
+    Leak,
+    Lingering,
+    Place,
+    Reuse,
+    Severed,
+    Span,
+    overlaps,
+    shared_depth,
+)
 from ..detect.diagnose import diagnose
 from ..detect.leaks import find_growth
 from ..detect.naming import names_of
@@ -60,20 +71,19 @@ class Reading:
         return bisect_left(backwards, min(times, default=0), key=by_time)
 
     def _confirmed(self, fault: Fault) -> Fault | None:
-        if self._traced.is_cut_short:  # a later use, unseen, may need a tensor
+        if self._traced.is_cut_short and isinstance(fault, Lingering):
+            # A later use, unseen, may need a tensor.
             cuts = (tuple(cut._replace(as_float=False) for cut in cuts) for cuts in fault.cuts)
-            fault = fault._replace(cuts=tuple(cuts))
-        if fault.kind == "growth":
-            assert fault.loop
+            fault = replace(fault, cuts=tuple(cuts))
+        if isinstance(fault, Leak):
             spans = fault.used.span, fault.built.span
             held = graphs_alive(self._traced.recording, fault.loop).items()
             is_real = any(n >= _LEAK and overlaps(site, s) for site, n in held for s in spans)
             return fault if is_real else None
-        assert fault.backward
-        site = fault.backward.site
-        outcomes = {e.observed for e in self._traced.backwards if e.place.site == site}
-        is_real = fault.kind in ("severed", "stale") or not outcomes.isdisjoint(_RAISED)
-        return fault if is_real else None
+        if isinstance(fault, Reuse) and fault.kind != "stale":
+            same = (e for e in self._traced.backwards if e.place.site == fault.backward.site)
+            return fault if any(event.observed in _RAISED for event in same) else None
+        return fault
 
     def unexplained_errors(self) -> list[Unexplained]:
         """The first at each backward."""
@@ -96,13 +106,11 @@ class Reading:
     def _plain_severed(self, current: Update, place: Place, step: Step | None = None) -> Fault:
         steps = [step] if step else current.steps
         names = names_of(weights for one in steps for weights in one.optimizer.weights)
-        return Fault(
-            "severed",
-            "cut",
+        return Severed(
             built=place,
             used=place,
             backward=current.event.place,
-            learners=names,
+            trained=names,
             behind=names,
             raises=current.event.observed == "no-graph",
             step=steps[0].place if steps else None,
@@ -153,7 +161,7 @@ class Reading:
             if kept:
                 node = max(kept, key=by_time)
                 explained.update(one.span for one in kept)
-                yield Fault("growth", "stored", node.place, node.place, loop=loop)
+                yield Leak(route="stored", built=node.place, used=node.place, loop=loop)
 
     def _is_unneeded(self, nodes: list[Node], loop: Span) -> bool:
         visits = [(node, p.event) for node in nodes for p in self._training.visits.get(node, ())]

@@ -114,7 +114,7 @@ class Traced:
             stacks[number] = stacks[outer]
             if self._spans[site].path and (kind != "driver" or run in repeated):
                 is_long = kind == "driver" or (kind == "parts" and site in long)
-                plain = kind if kind in ("call", "forward", "loop") else "sweep"
+                plain = kind if kind in ("call", "forward", "loop") else "short"
                 level = Level("loop" if is_long else plain, self._spans[site], run, turn)
                 stacks[number] += (level,)
         return stacks

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import DRIVER, Fault, Place
+from ..core.faults import DRIVER, Leak, Lingering, Place
 from ..files.project import Project
 from ..rewrites.changes import Change, Copy, Insert, Remove
 from ..rewrites.dataflow import binds, reads, variable_of
@@ -17,18 +17,19 @@ from .phrases import listed, quote
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame, loop_of
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
-    if fault.lists_terms:
+def propose(project: Project, fault: Lingering) -> Attempts:
+    if fault.state.lists_terms:
         yield from attempt(emptying.lists_of_terms, project, fault)
         return
     yield from attempt(emptying.misdirected_reset, project, fault)
-    for reset in fault.resets:
+    for reset in fault.state.resets:
         yield from attempt(_as_elsewhere, project, fault, reset)
-    if any(not _encloses_loop(fault, reset) for reset in fault.resets):
+    if any(not _encloses_loop(fault, reset) for reset in fault.state.resets):
         return  # detaching would let one batch's state leak into the next
+    never_sent = isinstance(fault, Leak) and fault.never_sent
     near = [cuts for cuts in fault.cuts if all(cut.depth == 0 for cut in cuts)]
     # Where nothing is trained, the functions that the loop calls may serve a program that trains.
-    far = [cuts for cuts in fault.cuts if cuts not in near and not fault.never_sent]
+    far = [cuts for cuts in fault.cuts if cuts not in near and not never_sent]
     is_simple = all(
         holder.expression.isidentifier() and holder.shape in ("tensor", "tuple:tensor")
         for holder in fault.holders
@@ -36,7 +37,7 @@ def propose(project: Project, fault: Fault) -> Attempts:
     for cuts in near[:1]:
         yield from with_cuts(project, fault, cuts)
     yield from _between_steps(project, fault, by_helper=True)
-    if fault.never_sent and fault.holders and not any(holder.as_leaf for holder in fault.holders):
+    if never_sent and fault.holders and not any(holder.as_leaf for holder in fault.holders):
         yield from attempt(_never_built, project, fault)
     if is_simple:
         yield from _between_steps(project, fault)
@@ -46,24 +47,26 @@ def propose(project: Project, fault: Fault) -> Attempts:
         yield from _between_steps(project, fault)
 
 
-def _encloses_loop(fault: Fault, reset: Place) -> bool:
+def _encloses_loop(fault: Lingering, reset: Place) -> bool:
     return bool(fault.loop and reset.stack[-1].span.contains(fault.loop)) or any(
         level.span == reset.stack[-1].span for level in fault.used.stack
     )
 
 
-def _between_steps(project: Project, fault: Fault, by_helper: bool = False) -> Attempts:
+def _between_steps(project: Project, fault: Lingering, by_helper: bool = False) -> Attempts:
     if not fault.holders:
         yield CannotRewrite("no variable or attribute that the loop can name holds the state")
         return
     # Where one backward covers several turns, only the place after it is a boundary.
-    for where in ("step",) if fault.spans_turns else ("branch", "step", "end", "start", "None"):
+    for where in (
+        ("step",) if fault.state.spans_iterations else ("branch", "step", "end", "start", "None")
+    ):
         yield from attempt(_detach_holders, project, fault, where, by_helper)
-    for may_be_none in () if fault.spans_turns or by_helper else (False, True):
+    for may_be_none in () if fault.state.spans_iterations or by_helper else (False, True):
         yield from attempt(_detach_in_callback, project, fault, may_be_none)
 
 
-def _after_step(file: ParsedFile, fault: Fault, loop: ast.For | ast.While) -> ast.stmt:
+def _after_step(file: ParsedFile, fault: Lingering, loop: ast.For | ast.While) -> ast.stmt:
     """The statement of the loop that ends one backward's span."""
     statements = []
     for place in (fault.backward, fault.step) if fault.backward else ():
@@ -82,7 +85,7 @@ def _after_step(file: ParsedFile, fault: Fault, loop: ast.For | ast.While) -> as
     return max(found, key=block.index)
 
 
-def _setter(fault: Fault, loop: ast.For | ast.While) -> ast.stmt | None:
+def _setter(fault: Lingering, loop: ast.For | ast.While) -> ast.stmt | None:
     """The statement of the loop that computes the state, if there is just one."""
     names = {holder.expression for holder in fault.holders}
     setters = [
@@ -95,7 +98,7 @@ def _setter(fault: Fault, loop: ast.For | ast.While) -> ast.stmt | None:
     return setters[0] if len(setters) == 1 and names <= binds(setters[0]) else None
 
 
-def _in_branch(file: ParsedFile, fault: Fault, loop: ast.For | ast.While) -> ast.stmt | None:
+def _in_branch(file: ParsedFile, fault: Lingering, loop: ast.For | ast.While) -> ast.stmt | None:
     """The statement that computes the state, where only one branch of the loop has any."""
     setter, names = _setter(fault, loop), {holder.expression for holder in fault.holders}
     branch = setter and file.parent(setter)
@@ -105,13 +108,15 @@ def _in_branch(file: ParsedFile, fault: Fault, loop: ast.For | ast.While) -> ast
     return None if any(names & reads(statement) for statement in later) else setter
 
 
-def _never_built(project: Project, fault: Fault) -> Proposal | None:
+def _never_built(project: Project, fault: Lingering) -> Proposal | None:
     file, loop = loop_of(project, fault)
     setter = _setter(fault, loop)
     return without_autograd(file, setter) if setter else None
 
 
-def _detach_holders(project: Project, fault: Fault, where: str, by_helper: bool) -> Proposal | None:
+def _detach_holders(
+    project: Project, fault: Lingering, where: str, by_helper: bool
+) -> Proposal | None:
     file, loop = loop_of(project, fault)
     helper = detaching_helper(project, fault, file) if by_helper else ""
     if by_helper and (not helper or any(holder.as_leaf for holder in fault.holders)):
@@ -126,7 +131,7 @@ def _detach_holders(project: Project, fault: Fault, where: str, by_helper: bool)
     return _detached_between_steps(fault, Insert(file, anchor, lines, after=True))
 
 
-def _detach_in_callback(project: Project, fault: Fault, may_be_none: bool) -> Proposal | None:
+def _detach_in_callback(project: Project, fault: Lingering, may_be_none: bool) -> Proposal | None:
     """Where the loop is out of sight, the method that it calls is the loop's body."""
     stack = fault.used.stack
     depths = [d for d, level in enumerate(stack[:-1]) if level.is_loop and level.span == fault.loop]
@@ -147,13 +152,13 @@ def _detach_in_callback(project: Project, fault: Fault, may_be_none: bool) -> Pr
     return _detached_between_steps(fault, Insert(file, anchor, lines))
 
 
-def _detached_between_steps(fault: Fault, change: Insert) -> Proposal:
+def _detached_between_steps(fault: Lingering, change: Insert) -> Proposal:
     names = listed(holder.expression for holder in fault.holders)
     description = f"Detach {names} between steps: the values pass on, and their graph does not."
     return Proposal(description, "cut", [change])
 
 
-def _as_elsewhere(project: Project, fault: Fault, reset: Place) -> Proposal:
+def _as_elsewhere(project: Project, fault: Lingering, reset: Place) -> Proposal:
     file, loop = loop_of(project, fault)
     theirs = file_at(project, reset.span)
     statement = theirs.statement(reset.span)

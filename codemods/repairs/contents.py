@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..core.faults import Fault
+from ..core.faults import Lingering
 from ..files.project import Project
 from ..rewrites.changes import Insert
 from .detaching import detach_holder
@@ -10,12 +10,12 @@ from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
+def propose(project: Project, fault: Lingering) -> Attempts:
     if fault.holders:
         yield from attempt(_repair, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Proposal:
+def _repair(project: Project, fault: Lingering) -> Proposal:
     file = file_at(project, fault.used.span)
     lines = [detach_holder(holder) for holder in fault.holders]
     names = listed(holder.expression for holder in fault.holders)

@@ -59,7 +59,7 @@ def _detached(value: str, shape: list[str], as_leaf: bool) -> Template:
 
 def detaching_helper(project: Project, fault: Fault, file: ParsedFile) -> str:
     """The name of a function that this file has or imports for detaching state; "" if none."""
-    functions = _functions(project, file, fault.staging.entry if fault.staging else file.path)
+    functions = _functions(project, file, fault.scenario.entry if fault.scenario else file.path)
     return next((name for name, function in functions if _only_detaches(function)), "")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import Fault, Span
+from ..core.faults import Lingering, Span
 from ..files.project import Project
 from ..rewrites.changes import Insert, Substitute, Template
 from ..rewrites.dataflow import binds, mutates, overlap, path_of, reads, writes
@@ -13,7 +13,7 @@ from .phrases import listed
 from .proposals import Proposal, file_at, loop_of
 
 
-def lists_of_terms(project: Project, fault: Fault) -> Proposal:
+def lists_of_terms(project: Project, fault: Lingering) -> Proposal:
     """With the list that holds graphs go those that are filled and read beside it."""
     if fault.backward is None or fault.step is None or fault.loop is None:
         raise CannotRewrite("no step is in sight after which to empty the list of old terms")
@@ -72,7 +72,7 @@ def _outlives(file: ParsedFile, block: list[ast.stmt], lists: list[str]) -> bool
     return any(overlap(reads(statement), lists) for statement in below)
 
 
-def misdirected_reset(project: Project, fault: Fault) -> Proposal | None:
+def misdirected_reset(project: Project, fault: Lingering) -> Proposal | None:
     """The loop gives the state's starting value to another attribute, which nothing reads."""
     if len(fault.holders) != 1:
         return None

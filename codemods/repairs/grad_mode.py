@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import Fault
+from ..core.faults import Fault, Leak, Severed
 from ..files.project import Project
 from ..rewrites.changes import Change, Enclose, Insert, Lift, Move, Template
 from ..rewrites.dataflow import path_of, reads, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at, loop_of
-from .reconnect import without_revivals
+from .reconnect import without_new_leaves
 
 
 def propose(project: Project, fault: Fault) -> Attempts:
-    if fault.severances and all(severance.how == "no_grad" for severance in fault.severances):
+    if isinstance(fault, Severed) and {stop.how for stop in fault.stop_gradients} == {"no_grad"}:
         yield from attempt(_with_autograd, project, fault)
-    elif fault.never_sent and fault.step is None:
+    elif isinstance(fault, Leak) and fault.never_sent and fault.step is None:
         yield from attempt(_whole_loop, project, fault)
 
 
@@ -43,7 +43,7 @@ def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
     )
 
 
-def _with_autograd(project: Project, fault: Fault) -> Proposal:
+def _with_autograd(project: Project, fault: Severed) -> Proposal:
     file = file_at(project, fault.used.span)
     block = file.parent(file.statement(fault.used.span))
     match block:
@@ -51,7 +51,7 @@ def _with_autograd(project: Project, fault: Fault) -> Proposal:
             assert isinstance(block, ast.With)
         case _:
             raise CannotRewrite("other code may rely on autograd being off in the same place")
-    spans = [severance.span for severance in fault.severances]
+    spans = [stop.span for stop in fault.stop_gradients]
     needed = [s for s in block.body if any(map(file.span(s).contains, spans))]
     # Only an end of the block can leave it without changing the order of anything.
     if needed and needed == block.body[-len(needed) :]:
@@ -60,6 +60,6 @@ def _with_autograd(project: Project, fault: Fault) -> Proposal:
         change = Insert(file, block, [Move(file, statement) for statement in needed])
     else:
         raise CannotRewrite("taking the pass out of its `no_grad` block would reorder the code")
-    learners = listed(fault.behind, "the parameters")
-    description = f"Take the pass out of `no_grad`, so that the gradient reaches {learners}."
-    return Proposal(description, "reconnect", [change, *without_revivals(project, fault)])
+    trained = listed(fault.behind, "the parameters")
+    description = f"Take the pass out of `no_grad`, so that the gradient reaches {trained}."
+    return Proposal(description, "reconnect", [change, *without_new_leaves(project, fault)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import DRIVER, Fault
+from ..core.faults import DRIVER, Reuse
 from ..files.project import Project
 from ..rewrites.changes import Copy, Insert, Remove, Replace, Substitute, Template
 from ..rewrites.dataflow import binds, path_of, variable_of
@@ -16,11 +16,11 @@ from .proposals import Attempts, Proposal, attempt, file_at
 _PROPERTY = "@property\ndef NAME(SELF):\n    return VALUE\n"
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
+def propose(project: Project, fault: Reuse) -> Attempts:
     yield from attempt(_repair, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Proposal | None:
+def _repair(project: Project, fault: Reuse) -> Proposal | None:
     if not (found := _assignment(project, fault)):
         return None
     file, assignment, initialiser = found
@@ -50,11 +50,11 @@ def _mentions(file: ParsedFile, attribute: str) -> list[ast.Attribute]:
 
 
 def _assignment(
-    project: Project, fault: Fault
+    project: Project, fault: Reuse
 ) -> tuple[ParsedFile, ast.Assign, ast.FunctionDef] | None:
     """The one `self.name = ...` of an `__init__` in which all that must be rebuilt was built."""
     found: dict[ast.stmt, tuple[ParsedFile, ast.FunctionDef]] = {}
-    for place in fault.rebuild:
+    for place in fault.rebuild.places:
         for span in (place.span, *(level.span for level in reversed(place.stack))):
             file = file_at(project, span)
             statement = file.statement(span)
@@ -103,7 +103,7 @@ def _through_self(
     return [Substitute(file, name, stored[name.id]) for name in names], stores
 
 
-def _is_read_elsewhere(project: Project, fault: Fault, file: ParsedFile, attribute: str) -> bool:
+def _is_read_elsewhere(project: Project, fault: Reuse, file: ParsedFile, attribute: str) -> bool:
     spans = [fault.used.span, *(level.span for level in (*fault.built.stack, *fault.used.stack))]
     others = {file_at(project, span) for span in spans if span.path not in (file.path, DRIVER)}
     return any(_mentions(other, attribute) for other in others)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
-from ..core.faults import Fault, Place, Span
+from ..core.faults import Family, Fault, Place, Span
 from ..core.findings import Effect
 from ..files.project import Project
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile, parsed
@@ -26,7 +26,7 @@ class Proposal(NamedTuple):
 
 # Proposals, best first, and the reasons why others cannot be made.
 Attempts = Iterator[Proposal | CannotRewrite]
-Proposer = Callable[[Project, Fault], Attempts]
+Proposer = Callable[[Project, Family], Attempts]
 
 
 def attempt(

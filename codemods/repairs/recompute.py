@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import Fault, Place, shared_depth
+from ..core.faults import Place, Reuse, shared_depth
 from ..files.project import Project
 from ..rewrites.changes import Change, Copy, ExpressionChange, Insert, Move, Substitute, Template
 from ..rewrites.dataflow import binds, overlap, path_of, reads, variable_of, writes
@@ -17,19 +17,21 @@ from .relocation import Relocation, units_of
 from .uncut import uncut
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
+def propose(project: Project, fault: Reuse) -> Attempts:
     anchors: tuple[str, ...] = ("reentry", "inner", "first read")
     if fault.route == "reused":
         anchors = ("first read", "reentry", "inner", "closure")
     for anchor in anchors:
-        if fault.leaks:
+        if fault.rebuild.spared_reads:
             yield from attempt(_repair, project, fault, anchor, True)
         yield from attempt(_repair, project, fault, anchor, False)
 
 
-def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Proposal | None:
-    places = [place for place in fault.rebuild if not (spares and place in fault.spared)]
-    if not places or fault.backward is None:
+def _repair(project: Project, fault: Reuse, where: str, spares: bool) -> Proposal | None:
+    places = [
+        place for place in fault.rebuild.places if not (spares and place in fault.rebuild.spared)
+    ]
+    if not places:
         return None
     depth = min(shared_depth(place.stack, fault.backward.stack) for place in places)
     if any(_is_in_earlier_turn(place, fault.backward) for place in places):
@@ -45,12 +47,12 @@ def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Proposa
         return None
     units = units_of(file, originals, anchor)
     # A statement that also makes the weights, or trains them, must not run twice.
-    for event in filter(None, (fault.spent, fault.step, *fault.creations)):
+    for event in filter(None, (fault.expiry, fault.step, *fault.rebuild.creations)):
         if any(file.span(unit).contains(span) for unit in units for span in event.spans):
             raise CannotRewrite("the forward pass's statement also creates or trains parameters")
     plan = Relocation(file, units, anchor)
     in_new = input_changes(file, fault, units)
-    leaks = [file.expression(span) for span in fault.leaks if spares]
+    leaks = [file.expression(span) for span in fault.rebuild.spared_reads if spares]
     if not all(any(file.encloses(unit, leak) for unit in plan.copied) for leak in leaks):
         return None
     changes: list[Change] = [detach(file, leak) for leak in leaks]
@@ -65,7 +67,7 @@ def _repair(project: Project, fault: Fault, where: str, spares: bool) -> Proposa
     return Proposal(_description(fault, plan, spares) + caveat, "recompute", changes)
 
 
-def _depth_of_factory(project: Project, fault: Fault, places: list[Place]) -> int:
+def _depth_of_factory(project: Project, fault: Reuse, places: list[Place]) -> int:
     """Of the function that has returned, and left its result to a closure of its own; else 0."""
     common = min(shared_depth(place.stack, places[0].stack) for place in places)
     for depth in range(common, 0, -1):
@@ -85,11 +87,10 @@ def _is_in_earlier_turn(place: Place, backward: Place) -> bool:
 
 
 def _anchor(
-    file: ParsedFile, fault: Fault, depth: int, where: str, originals: list[ast.stmt]
+    file: ParsedFile, fault: Reuse, depth: int, where: str, originals: list[ast.stmt]
 ) -> ast.stmt | None:
     """The statement before which the pass is to run."""
-    assert fault.backward
-    users: list[Place] = [*fault.reentries, fault.backward]
+    users: list[Place] = [*fault.rebuild.reentries, fault.backward]
     if where == "inner":
         # In the closure or helper that takes the value, where that can see the same names.
         depth = len(fault.used.stack)
@@ -119,8 +120,8 @@ def _anchor(
     return block[position]
 
 
-def _after_spending(file: ParsedFile, fault: Fault, block: list[ast.stmt]) -> int:
-    spans = [span for place in (fault.spent, fault.step) if place for span in place.spans]
+def _after_spending(file: ParsedFile, fault: Reuse, block: list[ast.stmt]) -> int:
+    spans = [span for place in (fault.expiry, fault.step) if place for span in place.spans]
     spending = (i for i, s in enumerate(block) if any(map(file.span(s).contains, spans)))
     return max(spending, default=-1) + 1
 
@@ -140,17 +141,17 @@ def _is_zero_grad(statement: ast.stmt) -> bool:
     return isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "zero_grad"
 
 
-def input_changes(file: ParsedFile, fault: Fault, units: list[ast.stmt]) -> list[ExpressionChange]:
+def input_changes(file: ParsedFile, fault: Reuse, units: list[ast.stmt]) -> list[ExpressionChange]:
     """How the new pass differs: an input is attached if a learner is behind it, else not."""
 
     def is_inside(node: ast.AST) -> bool:
         return any(file.encloses(unit, node) for unit in units)
 
     changes: list[ExpressionChange] = []
-    for span in fault.spent_inputs:
+    for span in fault.rebuild.constants:
         if span.path == file.path and is_inside(node := file.expression(span)):
             changes.append(detach(file, node))
-    for span, how, _ in fault.severances:
+    for span, how, _ in fault.stop_gradients:
         node = file.expression(span)
         if is_inside(node):
             changes += uncut(file, node, how)
@@ -179,19 +180,19 @@ def _draw_once(file: ParsedFile, unit: ast.stmt) -> tuple[Insert, Substitute] | 
     return Insert(file, unit, [naming]), Substitute(file, draws[0], name)
 
 
-def _description(fault: Fault, plan: Relocation, spares: bool) -> str:
+def _description(fault: Reuse, plan: Relocation, spares: bool) -> str:
     names = listed(sorted(set().union(*map(writes, plan.units))), "the forward pass")
     when = "in every step" if fault.route == "reused" else "after the step"
     if not fault.stepped_between:
         when = "for the second loss"
-    attached = ", on the attached input" if fault.severances or spares else ""
+    attached = ", on the attached input" if fault.stop_gradients or spares else ""
     action = f"Compute {names} {'again ' if plan.copied else ''}{when}{attached}"
     return f"{action}: {reason(fault)}."
 
 
-def statistics_caveat(project: Project, fault: Fault) -> str:
+def statistics_caveat(project: Project, fault: Reuse) -> str:
     """A further sentence, where the code of the repeated pass uses batch normalisation."""
-    places = (*fault.rebuild, *fault.creations)
+    places = (*fault.rebuild.places, *fault.rebuild.creations)
     spans = {span.path: span for place in places for span in place.spans if span.is_in_file}
     nodes = (node for span in spans.values() for node in ast.walk(file_at(project, span).tree))
     called = (path_of(node.func) for node in nodes if isinstance(node, ast.Call))
@@ -200,5 +201,5 @@ def statistics_caveat(project: Project, fault: Fault) -> str:
     return ""
 
 
-def reason(fault: Fault) -> str:
+def reason(fault: Reuse) -> str:
     return f"the gradient must reach {listed(fault.behind, 'the parameters')} through a new graph"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from ..core.faults import Fault, Severance
+from ..core.faults import Severed, StopGradient
 from ..files.project import Project
 from ..rewrites.changes import Change, ExpressionChange, Remove, Substitute
 from ..rewrites.dataflow import binds
@@ -16,27 +16,26 @@ from .proposals import Attempts, Proposal, attempt, file_at
 from .uncut import uncut
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
-    if not fault.severances:
+def propose(project: Project, fault: Severed) -> Attempts:
+    if not fault.stop_gradients:
         yield CannotRewrite("the loss has several cut inputs, and one may be meant as a target")
-    elif any(severance.how != "no_grad" for severance in fault.severances):
+    elif any(stop.how != "no_grad" for stop in fault.stop_gradients):
         yield from attempt(_repair, project, fault, False)
-    if any(severance.how == "tensor" for severance in fault.severances):
+    if any(stop.how == "tensor" for stop in fault.stop_gradients):
         yield from attempt(_repair, project, fault, True)
-    if len(fault.severances) == 1 and fault.severances[0].shared:
+    if len(fault.stop_gradients) == 1 and fault.stop_gradients[0].shared:
         yield from attempt(_cut_for_the_others, project, fault)
 
 
-def _cut_for_the_others(project: Project, fault: Fault) -> Proposal | None:
+def _cut_for_the_others(project: Project, fault: Severed) -> Proposal | None:
     """`fake = generator(z).detach()` is right for every reader but this loss."""
-    assert fault.backward
-    span, how, _ = fault.severances[0]
+    span, how, _ = fault.stop_gradients[0]
     file = file_at(project, span)
     cut, making = file.expression(span), file.statement(span)
     sending, block = file.statement(fault.backward.span), file.block(making)
     names = binds(making)
     is_named = file.parent(cut) is making and len(names) == 1 and min(names).isidentifier()
-    if how != "detach" or not is_named or sending not in block or fault.revivals:
+    if how != "detach" or not is_named or sending not in block or fault.new_leaves:
         return None
     after, end = block.index(making) + 1, block.index(sending) + 1
     others = (i + 1 for i in range(after, end - 1) if _sends_backward(block[i]))
@@ -45,9 +44,9 @@ def _cut_for_the_others(project: Project, fault: Fault) -> Proposal | None:
         return None
     nodes = (node for s in (*block[after:start], *block[end:]) for node in ast.walk(s))
     changes = [detach(file, n) for n in nodes if isinstance(n, ast.Name) and n.id in names]
-    learners = listed(fault.behind, "the parameters")
+    trained = listed(fault.behind, "the parameters")
     description = (
-        f"Detach `{min(names)}` only for its other readers: this loss must reach {learners}."
+        f"Detach `{min(names)}` only for its other readers: this loss must reach {trained}."
     )
     return Proposal(description, "reconnect", [*changes, *uncut(file, cut, how)])
 
@@ -56,27 +55,29 @@ def _sends_backward(statement: ast.stmt) -> bool:
     return any(getattr(node, "attr", "").endswith("backward") for node in ast.walk(statement))
 
 
-def without_revivals(project: Project, fault: Fault) -> list[Change]:
+def without_new_leaves(project: Project, fault: Severed) -> list[Change]:
     return _changes(project, fault, [], False)
 
 
-def _repair(project: Project, fault: Fault, stacks: bool) -> Proposal:
-    own = [severance for severance in fault.severances if not severance.shared]
+def _repair(project: Project, fault: Severed, stacks: bool) -> Proposal:
+    own = [stop for stop in fault.stop_gradients if not stop.shared]
     if not own:
         raise CannotRewrite("another loss, or another caller, relies on the same cut")
-    learners = listed(fault.behind, "the parameters")
-    cuts = listed(dict.fromkeys(quote(project, severance.span) for severance in own))
-    description = f"Remove the cut in {cuts}, so that the gradient reaches {learners}."
+    trained = listed(fault.behind, "the parameters")
+    cuts = listed(dict.fromkeys(quote(project, stop.span) for stop in own))
+    description = f"Remove the cut in {cuts}, so that the gradient reaches {trained}."
     return Proposal(description, "reconnect", _changes(project, fault, own, stacks))
 
 
-def _changes(project: Project, fault: Fault, own: list[Severance], stacks: bool) -> list[Change]:
+def _changes(
+    project: Project, fault: Severed, own: list[StopGradient], stacks: bool
+) -> list[Change]:
     within: dict[ast.stmt, list[ExpressionChange]] = defaultdict(list)
     changes: list[Change] = []
     for span, how, _ in own:
         file = file_at(project, span)
         within[file.statement(span)] += uncut(file, file.expression(span), how, stacks)
-    for span in sorted(set(fault.revivals) - {severance.span for severance in own}):
+    for span in sorted(set(fault.new_leaves) - {stop.span for stop in own}):
         file = file_at(project, span)
         match node := file.expression(span):
             case ast.Attribute():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..core.faults import Fault, Span
+from ..core.faults import Reuse, Span
 from ..files.project import Project
 from ..rewrites.changes import DropFlag, SetFlag
 from ..rewrites.parsed_file import CannotRewrite
@@ -10,19 +10,18 @@ from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
+def propose(project: Project, fault: Reuse) -> Attempts:
     if fault.rivals:
         yield CannotRewrite("the code does not show which network each loss is meant to train")
     elif fault.kind == "freed" and fault.behind and not fault.stepped_between:
         yield from attempt(_retain, project, fault)
 
 
-def _retain(project: Project, fault: Fault) -> Proposal:
-    assert fault.spent
-    span = fault.spent.span
+def _retain(project: Project, fault: Reuse) -> Proposal:
+    span = fault.expiry.span
     file = file_at(project, span)
     call = file.expression(span)
-    if any(severance.span == span for severance in fault.severances):
+    if any(stop.span == span for stop in fault.stop_gradients):
         description = (
             "Pass `create_graph=True`: the gradient enters the loss, so it needs a graph too."
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import Fault, shared_depth
+from ..core.faults import Lingering, shared_depth
 from ..files.project import Project
 from ..rewrites.changes import Change, Copy, Insert, Move, Replace, Substitute, Template, Wrap
 from ..rewrites.dataflow import path_of, reads, variable_of
@@ -18,7 +18,7 @@ _NOT_A_SUM = "the total is not built by plain additions in the function that cal
 class Total:
     """The statements around a total, in the function that adds to it."""
 
-    def __init__(self, project: Project, fault: Fault) -> None:
+    def __init__(self, project: Project, fault: Lingering) -> None:
         assert fault.backward
         depth = shared_depth(fault.used.stack, fault.backward.stack)
         file = self.file = file_at(project, fault.used.span)
@@ -90,7 +90,7 @@ def _added_to(statement: ast.stmt) -> ast.expr | None:
     return statement.targets[0] if isinstance(statement, ast.Assign) else None
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
+def propose(project: Project, fault: Lingering) -> Attempts:
     if fault.backward is None:
         return
     try:
@@ -191,7 +191,7 @@ def _zeroing(file: ParsedFile, total: ast.expr, zero: ast.expr) -> Template:
     return Template("TOTAL = ZERO", TOTAL=Copy(file, total), ZERO=Copy(file, zero))
 
 
-def _reset_in_callee(project: Project, fault: Fault) -> Proposal | None:
+def _reset_in_callee(project: Project, fault: Lingering) -> Proposal | None:
     """A method returns its sum as the loss, from an attribute that only `__init__` zeroes."""
     file = file_at(project, fault.used.span)
     adding = file.statement(fault.used.span)

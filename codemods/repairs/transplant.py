@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import Fault, Place, shared_depth
+from ..core.faults import Place, Reuse, shared_depth
 from ..files.project import Project
 from ..rewrites.changes import Copy, Insert
 from ..rewrites.dataflow import binds, is_attribute, reads, variable_of
@@ -15,16 +15,15 @@ from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 from .recompute import input_changes, reason, statistics_caveat
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
-    if fault.rebuild and fault.backward:
+def propose(project: Project, fault: Reuse) -> Attempts:
+    if fault.rebuild.places:
         yield from attempt(_repair, project, fault)
         yield from attempt(_call_again, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Proposal | None:
-    assert fault.backward
-    common = min(shared_depth(place.stack, fault.backward.stack) for place in fault.rebuild)
-    places = (fault.used, *fault.rebuild, *fault.reentries)
+def _repair(project: Project, fault: Reuse) -> Proposal | None:
+    common = min(shared_depth(place.stack, fault.backward.stack) for place in fault.rebuild.places)
+    places = (fault.used, *fault.rebuild.places, *fault.rebuild.reentries)
     if not all(_inside_call(place, common) for place in places):
         return None
     file = file_at(project, in_frame(fault.used, _inside_call(fault.used, common)))
@@ -32,8 +31,8 @@ def _repair(project: Project, fault: Fault) -> Proposal | None:
     def statement_of(place: Place) -> ast.stmt:
         return file.statement(in_frame(place, _inside_call(place, common)))
 
-    originals = {statement_of(place) for place in fault.rebuild}
-    anchor = min(file.siblings(list(map(statement_of, fault.reentries))), key=file.extent)
+    originals = {statement_of(place) for place in fault.rebuild.places}
+    anchor = min(file.siblings(list(map(statement_of, fault.rebuild.reentries))), key=file.extent)
     source, target = file.function(next(iter(originals))), file.function(anchor)
     is_sibling = isinstance(file.parent(source), ast.ClassDef) and source is not target
     if not is_sibling or file.parent(source) is not file.parent(target):
@@ -52,12 +51,12 @@ def _repair(project: Project, fault: Fault) -> Proposal | None:
     return Proposal(description, "recompute", [Insert(file, anchor, lines)])
 
 
-def _call_again(project: Project, fault: Fault) -> Proposal | None:
+def _call_again(project: Project, fault: Reuse) -> Proposal | None:
     """`__init__` left the pass to a method without arguments, which the reader can call too."""
     file = file_at(project, fault.used.span)
-    calls = {_call_in_initialiser(file, place) for place in fault.rebuild}
+    calls = {_call_in_initialiser(file, place) for place in fault.rebuild.places}
     anchor = min(
-        file.siblings([file.statement(p.span) for p in fault.reentries]),
+        file.siblings([file.statement(p.span) for p in fault.rebuild.reentries]),
         key=file.extent,
     )
     call, reader = calls.pop(), file.function(anchor)
@@ -70,7 +69,7 @@ def _call_again(project: Project, fault: Fault) -> Proposal | None:
             methods = [n for n in getattr(cls, "body", ()) if getattr(n, "name", "") == name]
         case _:
             return None
-    made = (span for place in fault.creations for span in place.spans)
+    made = (span for place in fault.rebuild.creations for span in place.spans)
     if not methods or noise_in(methods[0]) or any(map(file.span(call).contains, made)):
         raise CannotRewrite(f"`{code}` may create parameters or draw random numbers again")
     if binds(methods[0]) & {path for path in reads(methods[0]) if is_attribute(path)}:

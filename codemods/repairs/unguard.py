@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..core.faults import Fault, Place
+from ..core.faults import Place, Reuse
 from ..files.project import Project
 from ..rewrites.changes import Lift
 from ..rewrites.dataflow import binds, path_of
@@ -14,17 +14,17 @@ from .proposals import Attempts, Proposal, attempt, file_at
 from .recompute import reason
 
 
-def propose(project: Project, fault: Fault) -> Attempts:
-    if fault.rebuild:
+def propose(project: Project, fault: Reuse) -> Attempts:
+    if fault.rebuild.places:
         yield from attempt(_repair, project, fault)
 
 
-def _repair(project: Project, fault: Fault) -> Proposal | None:
-    guards = {_guard_around(project, place) for place in fault.rebuild}
+def _repair(project: Project, fault: Reuse) -> Proposal | None:
+    guards = {_guard_around(project, place) for place in fault.rebuild.places}
     if len(guards) != 1 or not (found := guards.pop()):
         return None
     file, guard = found
-    made = (span for place in fault.creations for span in place.spans)
+    made = (span for place in fault.rebuild.creations for span in place.spans)
     if noise_in(guard) or any(map(file.span(guard).contains, made)):
         raise CannotRewrite("filling the cache also creates parameters or draws random numbers")
     description = f"Compute `{_tested(guard)}` on every call: {reason(fault)}."

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ..core.faults import Fault
+from typing import Any
+
+from ..core.faults import Fault, Leak
 from ..core.findings import Finding
 from ..files.project import Project
 from . import (
@@ -18,7 +20,7 @@ from . import (
 from .rule import Rule
 from .story import Story
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, Rule[Any]] = {
     module.RULE.name: module.RULE
     for module in (
         cached_graph,
@@ -33,8 +35,8 @@ RULES: dict[str, Rule] = {
 }
 
 
-def rule_for(fault: Fault) -> Rule:
-    [owner] = (rule for rule in RULES.values() if rule.owns(fault))
+def rule_for(fault: Fault) -> Rule[Any]:
+    [owner] = (r for r in RULES.values() if isinstance(fault, r.family) and r.owns(fault))
     return owner
 
 
@@ -42,7 +44,7 @@ def tell(project: Project, fault: Fault) -> Finding:
     rule, story = rule_for(fault), Story(project, fault)
     return Finding(
         rule.name,
-        "warning" if fault.kind == "growth" else "error",
+        "warning" if isinstance(fault, Leak) else "error",
         fault.used.span,
         f"{rule.cause(story)} {story.consequence}",
         tuple(note for note in story.notes() if note.span.is_in_file),

@@ -1,21 +1,22 @@
 from __future__ import annotations
 
+from ..core.faults import Reuse
 from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Reuse]) -> str:
     if story.fault.kind == "stale":
         return f"{story.value} is meant as a constant, but the gradient flows back through it."
     return f"{story.value} is computed once, so every step uses the same graph, and {story.expiry}."
 
 
-def _advice(story: Story) -> str:
+def _advice(story: Story[Reuse]) -> str:
     return "Detach the value where it is computed, or compute it under `torch.no_grad()`."
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Reuse]]:
     from ..repairs import detach
 
     return [detach.propose]
@@ -25,6 +26,7 @@ RULE = Rule(
     name="cached-graph",
     severity="error",
     summary="A value computed once keeps a graph that no loss needs",
+    family=Reuse,
     owns=lambda fault: fault.route == "reused" and not fault.behind,
     cause=_cause,
     advice=_advice,

@@ -1,36 +1,37 @@
 from __future__ import annotations
 
+from ..core.faults import Leak, Lingering, Reuse
 from ..repairs.phrases import listed
 from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
 
-def _state(story: Story) -> str:
+def _state(story: Story[Lingering]) -> str:
     return listed((holder.expression for holder in story.fault.holders), story.value)
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Lingering]) -> str:
     is_call = story.value.endswith(")`")
     state = _state(story) if is_call and len(story.fault.holders) == 1 else story.value
-    if story.fault.kind == "growth":
+    if isinstance(story.fault, Leak):
         return f"{state} links each iteration's graph to the one before, so none is released."
     return f"{state} still carries the previous iteration's graph, and {story.expiry}."
 
 
-def _advice(story: Story) -> str:
-    if story.fault.lists_terms:
+def _advice(story: Story[Lingering]) -> str:
+    if story.fault.state.lists_terms:
         return (
             "Empty the list of losses after each step, or store them detached once they are used."
         )
-    if story.fault.kind == "growth":
+    if not isinstance(story.fault, Reuse):
         return f"Detach {_state(story)} at the end of each iteration{story.or_no_grad}."
     if not story.fault.stepped_between:
         return "Add up the losses, and call `backward()` once on their sum, before the step."
     return f"Detach {_state(story)} after each step, or reset it if the batches are independent."
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Lingering]]:
     from ..repairs import boundary, grad_mode
 
     return [boundary.propose, grad_mode.propose]
@@ -40,6 +41,7 @@ RULE = Rule(
     name="carried-state",
     severity="error",
     summary="One iteration's result feeds a later one with its graph",
+    family=Lingering,
     owns=lambda fault: fault.route == "carried",
     cause=_cause,
     advice=_advice,

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from ..core.faults import UNREGISTERED
+from ..core.faults import UNREGISTERED, Reuse
 from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Reuse]) -> str:
     source = f"{story.behind}, which the loop trains"
     if story.fault.behind == (UNREGISTERED,):
         source = "a parameter that no optimizer can have"
@@ -16,7 +16,7 @@ def _cause(story: Story) -> str:
     return f"{once} Every step uses the same graph, and {story.expiry}."
 
 
-def _advice(story: Story) -> str:
+def _advice(story: Story[Reuse]) -> str:
     if story.fault.behind == (UNREGISTERED,):
         return "Do the arithmetic inside `nn.Parameter(...)`, so that its result is the parameter."
     return (
@@ -25,7 +25,7 @@ def _advice(story: Story) -> str:
     )
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Reuse]]:
     from ..repairs import inline, recompute, transplant, unguard
 
     return [recompute.propose, inline.propose, unguard.propose, transplant.propose]
@@ -35,6 +35,7 @@ RULE = Rule(
     name="hoisted-forward",
     severity="error",
     summary="A value computed once from trained parameters is used by every step",
+    family=Reuse,
     owns=lambda fault: fault.route == "reused" and needs_new_pass(fault),
     cause=_cause,
     advice=_advice,

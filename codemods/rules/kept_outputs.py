@@ -1,19 +1,20 @@
 from __future__ import annotations
 
+from ..core.faults import Leak
 from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Leak]) -> str:
     return f"{story.value} keeps each iteration's graph, although no backward needs it."
 
 
-def _advice(story: Story) -> str:
+def _advice(story: Story[Leak]) -> str:
     return f"Call `.detach()` on each tensor that is stored{story.or_no_grad}."
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Leak]]:
     from ..repairs import contents, detach, grad_mode
 
     return [detach.propose, contents.propose, grad_mode.propose]
@@ -23,6 +24,7 @@ RULE = Rule(
     name="kept-outputs",
     severity="warning",
     summary="A list, dict or buffer holds graphs that no backward needs",
+    family=Leak,
     owns=lambda fault: fault.route == "stored",
     cause=_cause,
     advice=_advice,

@@ -1,25 +1,26 @@
 from __future__ import annotations
 
+from ..core.faults import Leak, Lingering, Reuse
 from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
 
 
-def _cause(story: Story) -> str:
-    if story.fault.kind == "growth":
+def _cause(story: Story[Lingering]) -> str:
+    if isinstance(story.fault, Leak):
         return f"{story.value} adds each iteration's graph to a running total."
     return f"{story.value} takes the previous iteration's graph into the loss, and {story.expiry}."
 
 
-def _advice(story: Story) -> str:
-    if story.fault.kind == "growth":
+def _advice(story: Story[Lingering]) -> str:
+    if not isinstance(story.fault, Reuse):
         return f"Add each term to the total with `.item()` or `.detach()`{story.or_no_grad}."
     if not story.fault.stepped_between:
         return "Call `backward()` once, when the total is complete, or on each term by itself."
     return "Start the total from zero after each step. For the log, add up `.item()` in another."
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Lingering]]:
     from ..repairs import detach, grad_mode, total
 
     return [detach.propose, total.propose, grad_mode.propose]
@@ -29,6 +30,7 @@ RULE = Rule(
     name="loss-total",
     severity="error",
     summary="A running total holds graphs, or is itself sent backward",
+    family=Lingering,
     owns=lambda fault: fault.route == "summed",
     cause=_cause,
     advice=_advice,

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from ..core.faults import Severed
 from ..repairs.proposals import Proposer
 from .rule import Rule
 from .story import Story
@@ -16,16 +17,16 @@ _ADVICE = {  # by the way in which the graph is cut
 }
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Severed]) -> str:
     if story.switch:
         return f"{story.switch} cuts the loss off from {story.behind}."
-    if any(severance.how == "no_grad" for severance in story.fault.severances):
+    if any(stop.how == "no_grad" for stop in story.fault.stop_gradients):
         return f"{story.value} runs with autograd off, which cuts the loss off from {story.behind}."
     return f"{story.value} cuts the loss off from {story.behind}."
 
 
-def _advice(story: Story) -> str:
-    cuts = story.fault.severances
+def _advice(story: Story[Severed]) -> str:
+    cuts = story.fault.stop_gradients
     if story.switch or (cuts and cuts[-1].how == "no_grad"):
         return (
             f"Run the pass through {story.behind} with autograd on. Switch it off only around the"
@@ -36,7 +37,7 @@ def _advice(story: Story) -> str:
     return _ADVICE.get(cuts[-1].how, "Give the loss the tensor as it was before this cut.")
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Severed]]:
     from ..repairs import grad_mode, reconnect
 
     return [reconnect.propose, grad_mode.propose]
@@ -46,7 +47,8 @@ RULE = Rule(
     name="severed-graph",
     severity="error",
     summary="A loss, or a term of it, cannot reach what it is meant to train",
-    owns=lambda fault: fault.route == "cut",
+    family=Severed,
+    owns=lambda fault: True,
     cause=_cause,
     advice=_advice,
     repairs=_repairs,

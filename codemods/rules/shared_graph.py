@@ -1,21 +1,21 @@
 from __future__ import annotations
 
-from ..core.faults import Fault
+from ..core.faults import Reuse
 from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
 
-def _owns(fault: Fault) -> bool:
+def _owns(fault: Reuse) -> bool:
     is_shared = fault.route == "shared" or (fault.route == "reused" and bool(fault.behind))
     return is_shared and not needs_new_pass(fault)
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Reuse]) -> str:
     return f"{story.value} shares its graph with another loss, and {story.expiry}."
 
 
-def _advice(story: Story) -> str:
+def _advice(story: Story[Reuse]) -> str:
     advice = (
         "Detach the shared value in the loss that is not meant to train the network it is from."
     )
@@ -24,7 +24,7 @@ def _advice(story: Story) -> str:
     return f"{advice} If both are, add the losses up and call `backward()` once."
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Reuse]]:
     from ..repairs import detach, retain
 
     return [detach.propose, retain.propose]
@@ -34,6 +34,7 @@ RULE = Rule(
     name="shared-graph",
     severity="error",
     summary="Two backwards meet in one graph within a step",
+    family=Reuse,
     owns=_owns,
     cause=_cause,
     advice=_advice,

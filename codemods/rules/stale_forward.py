@@ -1,17 +1,18 @@
 from __future__ import annotations
 
+from ..core.faults import Reuse
 from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
 
-def _cause(story: Story) -> str:
+def _cause(story: Story[Reuse]) -> str:
     return f"{story.value} needs the graph of an earlier forward pass, and {story.expiry}."
 
 
-def _advice(story: Story) -> str:
+def _advice(story: Story[Reuse]) -> str:
     attached = ", on the input without its `.detach()`" * any(
-        severance.how == "detach" for severance in story.fault.severances
+        stop.how == "detach" for stop in story.fault.stop_gradients
     )
     return (
         f"Run the forward pass again just before this loss{attached}. Detaching the old result"
@@ -19,7 +20,7 @@ def _advice(story: Story) -> str:
     )
 
 
-def _repairs() -> list[Proposer]:
+def _repairs() -> list[Proposer[Reuse]]:
     from ..repairs import recompute, transplant
 
     return [recompute.propose, transplant.propose]
@@ -29,6 +30,7 @@ RULE = Rule(
     name="stale-forward",
     severity="error",
     summary="A result is used after its graph was freed or its parameters changed",
+    family=Reuse,
     owns=lambda fault: fault.route == "shared" and needs_new_pass(fault),
     cause=_cause,
     advice=_advice,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ..core.faults import Fault, Place
+from typing import Generic
+
+from ..core.faults import Family, Leak, Place, Reuse, Severed
 from ..core.findings import Note
 from ..files.project import Project
 from ..repairs.phrases import listed, quote
@@ -15,25 +17,32 @@ _CONSEQUENCES = {
         ' inplace operation".'
     ),
     "stale": "Nothing raises, but the gradient is wrong.",
-    "growth": "Nothing raises, but memory grows as the loop runs.",
-    "severed": "Nothing raises, but no gradient gets through.",
 }
 _NO_GRAPH = 'This raises "element 0 of tensors does not require grad and does not have a grad_fn".'
 
 
-class Story:
+class Story(Generic[Family]):
     """A fault in the program's own words. Code comes in backticks."""
 
-    def __init__(self, project: Project, fault: Fault) -> None:
+    def __init__(self, project: Project, fault: Family) -> None:
         self._project = project
         self.fault = fault
         self.value = self._quoted(fault.used, "The value")
-        self.behind = listed(fault.behind, "the parameters")
-        self.consequence = _NO_GRAPH if fault.raises else _CONSEQUENCES[fault.kind]
+        behind = fault.behind if isinstance(fault, Reuse | Severed) else ()
+        self.behind = listed(behind, "the parameters")
         # Only where nothing trains can all of a loop run without autograd.
         self.or_no_grad = ", or run the loop under `torch.no_grad()`" * (
-            fault.never_sent and fault.step is None
+            isinstance(fault, Leak) and fault.never_sent and fault.step is None
         )
+
+    @property
+    def consequence(self) -> str:
+        fault = self.fault
+        if isinstance(fault, Reuse):
+            return _CONSEQUENCES[fault.kind]
+        if isinstance(fault, Severed):
+            return _NO_GRAPH if fault.raises else "Nothing raises, but no gradient gets through."
+        return "Nothing raises, but memory grows as the loop runs."
 
     def _quoted(self, place: Place | None, otherwise: str) -> str:
         is_in_sight = place and place.span.is_in_file
@@ -42,14 +51,15 @@ class Story:
     @property
     def expiry(self) -> str:
         """What has become of a graph, as a clause in which "it" is that graph."""
+        assert isinstance(self.fault, Reuse)
         if self.fault.kind == "freed":
-            return f"{self._quoted(self.fault.spent, 'a backward')} has already freed it"
-        return f"{self._quoted(self.fault.spent, 'a step')} has since changed the parameters in it"
+            return f"{self._quoted(self.fault.expiry, 'a backward')} has already freed it"
+        return f"{self._quoted(self.fault.expiry, 'a step')} has since changed the parameters in it"
 
     @property
     def switch(self) -> str:
         """The `no_grad` that is the cut; "" where it is another, or out of sight."""
-        span = self.fault.switch
+        span = self.fault.switch if isinstance(self.fault, Severed) else None
         if span is None or not span.is_in_file:
             return ""
         file = file_at(self._project, span)
@@ -58,26 +68,27 @@ class Story:
         return f"`{'@' * bool(is_decorator)}{quote(self._project, span)}`"
 
     def notes(self) -> list[Note]:
-        fault, learners = self.fault, listed(self.fault.learners, "the parameters")
-        if fault.backward is None:
+        fault = self.fault
+        if not isinstance(fault, Reuse | Severed):
             return [
                 Note(fault.built.span, "a graph is built here"),
                 Note(fault.used.span, "and kept here, in every iteration"),
             ]
-        if fault.spent is None:
+        trained = listed(fault.trained, "the parameters")
+        if isinstance(fault, Severed):
             cut = [Note(fault.built.span, "the graph is cut here")]
             if fault.switch and self.switch:
                 cut = [
                     Note(fault.switch, "this switches autograd off"),
                     Note(fault.built.span, "so this gets no graph"),
                 ]
-            return [*cut, Note(fault.backward.span, f"this backward is meant to train {learners}")]
+            return [*cut, Note(fault.backward.span, f"this backward is meant to train {trained}")]
         expiry = "this frees it" if fault.kind == "freed" else "this changes the parameters in it"
         later = ", in a later iteration" if fault.loop else ""
         outcome = "trains on the old value" if fault.kind == "stale" else "raises"
         return [
             Note(fault.built.span, "the graph is built here"),
-            Note(fault.spent.span, expiry),
+            Note(fault.expiry.span, expiry),
             Note(fault.used.span, f"used again here{later}"),
-            Note(fault.backward.span, f"so this backward, meant for {learners}, {outcome}"),
+            Note(fault.backward.span, f"so this backward, meant for {trained}, {outcome}"),
         ]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..core.driver import Call, Driver
-from ..core.faults import DRIVER, Fault, Place, Span, Staging
+from ..core.faults import DRIVER, Fault, Leak, Scenario, Span
 from ..files.project import Project
 from ..runtime.rehearsal.messages import Outcome, Plan
 from .outline import Crossing, Role, span_from, ways_to
@@ -39,25 +39,21 @@ class Choices:
         return replace(self, forced=self.forced | missed)
 
 
-def _places(fault: Fault) -> list[Place]:
-    return list(filter(None, (fault.built, fault.used, fault.spent, fault.backward, fault.step)))
-
-
 def _goals(fault: Fault) -> list[Span]:
-    spans = ((place.span, *(level.span for level in place.stack)) for place in _places(fault))
+    spans = ((place.span, *(level.span for level in place.stack)) for place in fault.places)
     return list(dict.fromkeys(span for group in spans for span in group))
 
 
 def attempts(
-    fault: Fault, staging: Staging, project: Project, outcomes: list[Outcome], is_crowded: bool
+    fault: Fault, scenario: Scenario, project: Project, outcomes: list[Outcome], is_crowded: bool
 ) -> Iterator[Choices]:
     """Ways to bring the fault about, likeliest first. The caller adds each run to `outcomes`."""
     ways = ways_to(project, _goals(fault))
     decided: dict[Span, bool | None] = {}
-    for test, way in staging.decisions:
+    for test, way in scenario.decisions:
         decided[test] = way if decided.get(test, way) == way else None
     natural = Choices(preferred=ways | decided)
-    if is_crowded and fault.kind != "growth":
+    if is_crowded and not isinstance(fault, Leak):
         yield Choices(preferred=decided, focused=False)
     # Forcing a test whose value is known can lead where the program never goes, and fail a right
     # repair there. So force only what a run has shown to be in the way.
@@ -109,14 +105,14 @@ def _last_statement(source: str) -> Span:
 
 def write_plan(
     fault: Fault,
-    staging: Staging,
+    scenario: Scenario,
     choices: Choices,
     project: Project,
     crossing: Crossing | None,
     seconds: float,
 ) -> Plan:
     """With a `crossing`, the plan is for the patched text, which `project` then is."""
-    driver = _source_of(staging.driver) if staging.driver else ""
+    driver = _source_of(scenario.driver) if scenario.driver else ""
 
     def follow(span: Span, role: Role) -> list[Span]:
         if not span.is_in_file:
@@ -126,13 +122,13 @@ def write_plan(
     def calls(spans: tuple[Span, ...]) -> list[Span]:
         return [moved for span in spans for moved in follow(span, "call")]
 
-    loops = {level.span for place in _places(fault) for level in place.stack if level.is_loop}
+    loops = {level.span for place in fault.places for level in place.stack if level.is_loop}
     needed = sorted(loops) if choices.focused and not choices.generous else []
-    grows = fault.kind == "growth"
+    grows = isinstance(fault, Leak)
     return {
-        "entry": staging.entry,
-        "text": project.source(staging.entry).runnable,
-        "as_main": staging.driver is None,
+        "entry": scenario.entry,
+        "text": project.source(scenario.entry).runnable,
+        "as_main": scenario.driver is None,
         "driver": driver,
         "turns": TURNS_TO_PILE_UP if grows else TURNS,
         "loop": follow(fault.loop, "loop")[0] if fault.loop and choices.focused else None,
@@ -144,9 +140,9 @@ def write_plan(
         ],
         "otherwise": choices.otherwise,
         "generous": choices.generous,
-        "module_calls": list(calls(staging.module_calls)),
+        "module_calls": list(calls(scenario.module_calls)),
         "owners": [
-            (span, list(calls(owned))) for step, owned in staging.owners for span in calls((step,))
+            (span, list(calls(owned))) for step, owned in scenario.owners for span in calls((step,))
         ],
         "seconds": seconds,
     }

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.faults import Span, Staging, overlaps
+from ..core.faults import Scenario, Span, overlaps
 from ..core.findings import Evidence, SetupError, Verdict
 from ..files.errors import SourceError
 from ..files.project import Project
@@ -55,10 +55,10 @@ class Rehearser:
     def verify(self, trial: Trial) -> Evidence:
         if isinstance(self._worker, SetupError):
             raise self._worker
-        if trial.fault.staging is None:
+        if trial.fault.scenario is None:
             return _evidence("inconclusive", "Only a run of the real program shows this fault.")
         try:
-            return _Inquiry(self, trial, trial.fault.staging).conclude()
+            return _Inquiry(self, trial, trial.fault.scenario).conclude()
         except Stopped as stop:
             return _evidence("inconclusive", f"The rehearsal was stopped, as {stop}.")
         except SourceError as error:
@@ -114,8 +114,8 @@ def _evidence(verdict: Verdict, headline: str) -> Evidence:
 class _Inquiry:
     """The runs that one trial takes."""
 
-    def __init__(self, rehearser: Rehearser, trial: Trial, staging: Staging) -> None:
-        self._rehearser, self._trial, self._staging = rehearser, trial, staging
+    def __init__(self, rehearser: Rehearser, trial: Trial, scenario: Scenario) -> None:
+        self._rehearser, self._trial, self._scenario = rehearser, trial, scenario
         self._crossing = Crossing(trial.edits, trial.before, trial.after)
 
     def _is_changed(self, span: Span) -> bool:
@@ -130,7 +130,7 @@ class _Inquiry:
         trial = self._trial
         project, crossing = (trial.after, self._crossing) if patched else (trial.before, None)
         seconds = self._rehearser.seconds
-        plan = write_plan(trial.fault, self._staging, choices, project, crossing, seconds)
+        plan = write_plan(trial.fault, self._scenario, choices, project, crossing, seconds)
         return self._rehearser.run(plan, project)
 
     def _outcomes(self, choices: Choices) -> tuple[Outcome, Outcome]:
@@ -141,8 +141,8 @@ class _Inquiry:
         trial = self._trial
         outcomes: list[Outcome] = []
         compared: list[tuple[Rehearsed, Evidence]] = []
-        is_crowded = sum(edit.path == self._staging.entry for edit in trial.edits) > _MANY_EDITS
-        for choices in attempts(trial.fault, self._staging, trial.before, outcomes, is_crowded):
+        is_crowded = sum(edit.path == self._scenario.entry for edit in trial.edits) > _MANY_EDITS
+        for choices in attempts(trial.fault, self._scenario, trial.before, outcomes, is_crowded):
             before = self._run(choices, patched=False)
             outcomes.append(before.outcome)
             is_repeat = any(before == earlier for earlier, _ in compared)

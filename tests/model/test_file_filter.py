@@ -15,7 +15,10 @@ def skips_a_file(case):
 
 def told(found):
     findings = wanted(Project(), found.faults, Options())
-    return [(one.rule, one.span, one.message, one.trace, one.fault.cuts) for one in findings]
+    return [
+        (one.rule, one.span, one.message, one.trace, getattr(one.fault, "cuts", ()))
+        for one in findings
+    ]
 
 
 def test_the_golden_cases_have_the_same_findings_without_it(tmp_path, monkeypatch):

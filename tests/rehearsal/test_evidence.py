@@ -24,7 +24,7 @@ TOTAL = """
 
 def total_trial(tmp_path, repaired):
     program = Program(tmp_path, TOTAL)
-    fault = program.fault("growth", "summed", "total += loss", loop="for x")
+    fault = program.fault("leak", "summed", "total += loss", loop="for x")
     return program.trial(fault, "cut", {"+= loss": repaired})
 
 

@@ -365,7 +365,7 @@ METER = """
 )
 def test_growth_in_a_meter_of_another_file(rehearser, tmp_path, replacements, verdict, reason):
     program = Program(tmp_path, EVALUATION, meters=METER)
-    fault = program.fault("growth", "summed", "self.total += value", loop="for x, y")
+    fault = program.fault("leak", "summed", "self.total += value", loop="for x, y")
     evidence = rehearser.verify(program.trial(fault, "cut", replacements))
     assert evidence.verdict == verdict
     assert reason in evidence.summary
@@ -399,7 +399,7 @@ def test_a_cut_that_starves_a_later_loss_is_refuted(rehearser, tmp_path):
         solver.step()
         """,
     )
-    fault = program.fault("growth", "stored", "terms.append(net(x).mean())", loop="for x")
+    fault = program.fault("leak", "stored", "terms.append(net(x).mean())", loop="for x")
     evidence = rehearser.verify(program.trial(fault, "cut", {".mean()": ".mean().detach()"}))
     assert evidence.verdict == "refuted"
     assert "part of its gradient" in evidence.summary

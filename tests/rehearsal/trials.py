@@ -3,7 +3,7 @@
 import ast
 from textwrap import dedent
 
-from gradmend.core.faults import Fault, Place, Span, Staging
+from gradmend.core.faults import Leak, Place, Reuse, Scenario, Severed, Span
 from gradmend.core.findings import Edit
 from gradmend.files.project import Project
 from gradmend.verify.trial import Trial
@@ -42,8 +42,8 @@ class Program:
     def fault(
         self, kind, route, at, *, loop=None, constant="", modules=(), owners=None, decisions=None
     ):
-        """`at` is the backward that goes wrong, or for growth the expression that keeps graphs."""
-        staging = Staging(
+        """`at` is the backward that goes wrong, or for a leak the expression that keeps graphs."""
+        scenario = Scenario(
             self.path,
             driver=self.driver,
             decisions=tuple((self.span(test), way) for test, way in (decisions or {}).items()),
@@ -54,15 +54,14 @@ class Program:
             ),
         )
         place = Place(self.span(at))
-        return Fault(
-            kind,
-            route,
-            built=place,
-            used=place,
-            backward=None if kind == "growth" else place,
-            loop=loop and self.loop(loop),
-            constant=constant,
-            staging=staging,
+        facts = {"built": place, "used": place, "scenario": scenario}
+        facts["loop"] = loop and self.loop(loop)
+        if kind == "leak":
+            return Leak(route=route, **facts)
+        if kind == "severed":
+            return Severed(backward=place, **facts)
+        return Reuse(
+            kind=kind, route=route, backward=place, expiry=place, constant=constant, **facts
         )
 
     def trial(self, fault, effect, replacements):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gradmend.core.faults import Fault, Place, Span
+from gradmend.core.faults import Place, Reuse, Span
 from gradmend.core.findings import Edit, Evidence, Finding, Note, Repair, Report
 from gradmend.files.project import Project
 from gradmend.report.outcome import Outcome
@@ -29,12 +29,12 @@ def carried_state(source, evidence=VERIFIED):
     used = span_of(source, "hidden", after="rnn(")
     backward = span_of(source, "loss.backward()")
     step = span_of(source, "optimizer.step()")
-    fault = Fault(
-        "freed",
-        "carried",
-        Place(built),
-        Place(used),
-        spent=Place(backward),
+    fault = Reuse(
+        kind="freed",
+        route="carried",
+        built=Place(built),
+        used=Place(used),
+        expiry=Place(backward),
         backward=Place(backward),
         step=Place(step),
         assumptions=("optimizer trains rnn",),

@@ -1,9 +1,11 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+from gradmend.core.faults import Leak, Place, Severed, Span
 from gradmend.report.html.life import Mend, life_after, life_before
 from gradmend.report.html.page import failed_section, page, section_of
 from harness import PATIENCE
@@ -46,6 +48,9 @@ def story(events):
     )
 
 
+PLACE = Place(Span("train.py", 1, 0, 1, 1))
+
+
 @pytest.mark.parametrize(
     ("changes", "effect", "before", "after"),
     [
@@ -86,13 +91,13 @@ def story(events):
             " | built retained used backward | ",
         ),
         (
-            {"kind": "growth", "route": "summed"},
+            Leak(route="summed", built=PLACE, used=PLACE, loop=PLACE.span),
             "cut",
             " | built summed | built summed",
             " | built cut | built cut",
         ),
         (
-            {"kind": "severed", "route": "cut"},
+            Severed(built=PLACE, used=PLACE, backward=PLACE),
             "reconnect",
             " | built cut no gradient | ",
             " | built joined backward | ",
@@ -101,7 +106,7 @@ def story(events):
 )
 def test_the_picture_follows_the_fault_and_the_repair(tmp_path, changes, effect, before, after):
     [finding] = outcome_in(tmp_path).findings
-    fault = finding.fault._replace(**changes)
+    fault = replace(finding.fault, **changes) if isinstance(changes, dict) else changes
     assert story(life_before(fault)) == before
     assert story(life_after(fault, Mend(effect, finding.span))) == after
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from gradmend.core.faults import Holder
+from gradmend.core.faults import Holder, Leak, Reuse, Severed
 from real_runs import INTERPRETER, write_project
 
 FAULTY = """
@@ -72,7 +72,9 @@ def test_faults_with_their_places(watch, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     watched = watch({"main.py": FAULTY})
     told = {
-        (fault.kind, *(p and watched.text(p) for p in (fault.built, fault.spent, fault.used)))
+        (fault.kind, *map(watched.text, (fault.built, fault.expiry, fault.used)))
+        if isinstance(fault, Reuse)
+        else (type(fault), *map(watched.text, (fault.built, fault.used)))
         for fault in watched.faults
     }
     starved = "used(torch.randn(2, 3)).mean().backward()"
@@ -80,8 +82,8 @@ def test_faults_with_their_places(watch, tmp_path, monkeypatch):
     assert told == {
         ("freed", "Square.apply(frozen)", "net(squared).sum().backward()", "squared"),
         (spoilt, "critic(artist(torch.randn(2, 3)))", "optimizers[0].step()", "verdict"),
-        ("severed", starved, None, starved),
-        ("growth", "net(torch.randn(2, 3))", None, "net(torch.randn(2, 3))"),
+        (Severed, starved, starved),
+        (Leak, "net(torch.randn(2, 3))", "net(torch.randn(2, 3))"),
     }
     (unexplained,) = watched.program.run(watched.project).unexplained
     assert watched.text(unexplained) == "gate.mul_(2).sum().backward()"

@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from ...autograd.graph import ancestors, by_time, leading_to
 from ...autograd.trace import Node, Optimizer, Weights
-from ...core.faults import UNREGISTERED, Cut, Fault, Kind, Severance, Span, Stack, shared_depth
+from ...core.faults import (
+    UNREGISTERED,
+    Cut,
+    Kind,
+    Rebuild,
+    Reuse,
+    Span,
+    Stack,
+    State,
+    StopGradient,
+    shared_depth,
+)
 from ..cuts import ranking
 from ..cuts.needs import idle_terms, needed
 from ..cuts.search import CutFinder, Sites, surviving
 from ..naming import names_of, visible
-from ..state import holders_of, lists_terms, resets_of, spans_iterations
+from ..state import holders_of, state_of
 from ..training import Training, Update
 from .conflicts import Conflict
 from .constants import WEIGHT
@@ -17,7 +28,7 @@ from .constants import WEIGHT
 _OCCURRENCES = 4
 
 
-def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder) -> Fault:
+def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder) -> Reuse:
     """One fault for all the times that one backward went wrong."""
     first = conflicts[0]
     conflicts = [
@@ -59,42 +70,48 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
     steps = (earlier[-1] if earlier else current).steps
     carried = first.route == "carried" and first.loop is not None
     held = holders_of(training, home, first.old) if carried else []
-    spared: set[Node] = set()
-    if freer and freer.event.place.span != current.event.place.span:
-        stepped = leading_to(current.sure, lambda n: n in first.expired and first.expired[n].step)
-        spared = set(rebuild).intersection(freer.sure) - needed(freer) - stepped
-    return Fault(
-        kind,
-        first.route,
+    return Reuse(
+        kind=kind,
+        route=first.route,
         built=visible(value.place),
         used=visible(reentry.place),
-        spent=visible(freer.event.place if freer else expiry.last.place),
+        expiry=visible(freer.event.place if freer else expiry.last.place),
         backward=current.event.place,
+        step=steps[-1].place if steps else None,
         loop=stack[first.loop].span if first.loop is not None else None,
-        depth=depth,
-        learners=names_of(current.trained),
+        trained=names_of(current.trained),
         behind=names_of(behind) or (UNREGISTERED,) * bool(unregistered),
         constant=first.constants[0].reason if first.constants else "",
         stepped_between=any(expired.step for expired in first.expired.values())
         or any(step.time < current.event.time for step in steps),
+        rivals=freer is not None
+        and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(training, current)),
         cuts=()
         if unregistered
         else _cuts(first, conflicts[:_OCCURRENCES], earlier, finder, home, not rebuild),
         holders=tuple(one.holder for one in held),
-        spans_turns=carried and spans_iterations(training, home),
-        lists_terms=carried and lists_terms(training, first.old),
-        resets=resets_of(training, home, held, value),
-        rebuild=tuple(node.place for node in rebuild if node.op != "pass"),
-        reentries=tuple(node.place for node in first.reentries),
-        spent_inputs=_expired_inputs(rebuild, first.old - wanted),
-        spared=tuple(node.place for node in rebuild if node in spared and node.op != "pass"),
-        leaks=_expired_inputs([node for node in rebuild if node not in spared], spared),
-        creations=tuple(sorted({w.made for w in behind if w.made})),
-        rivals=freer is not None
-        and (_are_rivals(_fed(freer), _fed(current)) or _has_phases(training, current)),
-        severances=_severances(wanted | _differentiated(current, freer)),
+        state=state_of(training, home, held, value, first.old) if carried else State(),
+        rebuild=_rebuild(first, freer, rebuild, behind),
+        stop_gradients=_stop_gradients(wanted | _differentiated(current, freer)),
         retains=_retains(training, current, home if first.loop is not None else ()),
-        step=steps[-1].place if steps else None,
+    )
+
+
+def _rebuild(
+    first: Conflict, freer: Update | None, nodes: list[Node], behind: list[Weights]
+) -> Rebuild:
+    current, expired = first.current, first.expired
+    spared: set[Node] = set()
+    if freer and freer.event.place.span != current.event.place.span:
+        stepped = leading_to(current.sure, lambda node: node in expired and expired[node].step)
+        spared = set(nodes).intersection(freer.sure) - needed(freer) - stepped
+    return Rebuild(
+        places=tuple(node.place for node in nodes if node.op != "pass"),
+        reentries=tuple(node.place for node in first.reentries),
+        constants=_reads(nodes, first.old.difference(nodes)),
+        spared=tuple(node.place for node in nodes if node in spared and node.op != "pass"),
+        spared_reads=_reads([node for node in nodes if node not in spared], spared),
+        creations=tuple(sorted({weights.made for weights in behind if weights.made})),
     )
 
 
@@ -158,8 +175,8 @@ def _ranking(first: Conflict, home: Stack, is_unneeded: bool) -> ranking.Ranking
     return ranking.nearest_its_source(home)
 
 
-def _expired_inputs(rebuild: list[Node], unwanted: set[Node]) -> tuple[Span, ...]:
-    inputs = (p for node in rebuild for p in node.parents if p in unwanted and p.whole)
+def _reads(nodes: list[Node], values: set[Node]) -> tuple[Span, ...]:
+    inputs = (p for node in nodes for p in node.parents if p in values and p.whole)
     return tuple(dict.fromkeys(node.span for node in inputs))
 
 
@@ -207,9 +224,9 @@ def _differentiated(current: Update, freer: Update | None) -> set[Node]:
     return {node for node in ancestors(current.event.roots, is_on_the_way) if node.op == "cut"}
 
 
-def _severances(wanted: set[Node]) -> tuple[Severance, ...]:
+def _stop_gradients(wanted: set[Node]) -> tuple[StopGradient, ...]:
     cuts = sorted((node for node in wanted if node.op == "cut"), key=by_time)
-    return tuple(dict.fromkeys(Severance(node.span, node.form) for node in cuts))
+    return tuple(dict.fromkeys(StopGradient(node.span, node.form) for node in cuts))
 
 
 def _retains(training: Training, current: Update, iteration: Stack) -> tuple[Span, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from ...core.faults import Fault, Place, Span
+from ...core.faults import Fault, Leak, Lingering, Place, Reuse, Severed, Span
 from ...core.findings import Effect
 
 # What an event does to the graph that the picture follows.
@@ -35,18 +35,19 @@ class Mend(NamedTuple):
 
 def life_before(fault: Fault) -> list[Event]:
     built, used, backward = fault.built.span, fault.used.span, _span(fault.backward)
-    if fault.kind == "growth":
+    if isinstance(fault, Leak):
         kept = "summed" if fault.route == "summed" else "kept"
-        return _each_turn(
+        return _each_iteration(
             fault, Event(FIRST, "built", "build", built), Event(FIRST, kept, "keep", used, "fault")
         )
-    if fault.kind == "severed":
-        return _each_turn(
+    if isinstance(fault, Severed):
+        return _each_iteration(
             fault,
             Event(FIRST, "built", "build", None),
             Event(FIRST, "cut", "cut", built, "fault"),
             Event(FIRST, "no gradient", "end", backward, "fault"),
         )
+    assert isinstance(fault, Reuse)
     again = _phase_of_reuse(fault)
     ending = "stale loss" if fault.kind == "stale" else "raises"
     events = [
@@ -55,45 +56,46 @@ def life_before(fault: Fault) -> list[Event]:
         Event(again, ending, "end", backward, "fault"),
     ]
     # A crash in the first iteration leaves no second.
-    return _each_turn(fault, *events) if again == FIRST and fault.kind == "stale" else events
+    return _each_iteration(fault, *events) if again == FIRST and fault.kind == "stale" else events
 
 
 def life_after(fault: Fault, mend: Mend) -> list[Event]:
-    if fault.kind == "growth":
+    if isinstance(fault, Leak):
         built = Event(FIRST, "built", "build", fault.built.span)
-        return _each_turn(fault, built, _cut(FIRST, mend))
-    if fault.kind == "severed":
-        return _each_turn(
+        return _each_iteration(fault, built, _cut(FIRST, mend))
+    if isinstance(fault, Severed):
+        return _each_iteration(
             fault,
             Event(FIRST, "built", "build", None),
             Event(FIRST, "joined", "none", mend.span, "repair"),
             Event(FIRST, "backward", "end", _span(fault.backward)),
         )
+    assert isinstance(fault, Reuse)
     again = _phase_of_reuse(fault)
     use = [
         Event(again, "used", "none", fault.used.span),
         Event(again, "backward", "end", _span(fault.backward)),
     ]
     if fault.route == "reused" and mend.effect == "recompute":
-        return _each_turn(fault, Event(FIRST, "rebuilt", "build", mend.span, "repair"), *use)
+        return _each_iteration(fault, Event(FIRST, "rebuilt", "build", mend.span, "repair"), *use)
     events = [*_mended_first_use(fault, mend, again), *use]
-    return _each_turn(fault, *events) if again == FIRST else events
+    return _each_iteration(fault, *events) if again == FIRST else events
 
 
-def _first_use(fault: Fault) -> list[Event]:
+def _first_use(fault: Reuse) -> list[Event]:
     once = fault.route == "reused"
     events = [Event(SETUP if once else FIRST, "built", "build", fault.built.span)]
     if once:
         events.append(Event(FIRST, "used", "none", fault.used.span))
     if fault.kind != "freed":
-        return [*events, Event(FIRST, "stepped", "spend", _span(fault.spent))]
-    events.append(Event(FIRST, "freed", "spend", _span(fault.spent)))
+        return [*events, Event(FIRST, "stepped", "spend", fault.expiry.span)]
+    events.append(Event(FIRST, "freed", "spend", fault.expiry.span))
     if fault.step and (fault.stepped_between or fault.route != "shared"):
         events.append(Event(FIRST, "stepped", "spend", fault.step.span))
     return events
 
 
-def _mended_first_use(fault: Fault, mend: Mend, again: int) -> list[Event]:
+def _mended_first_use(fault: Reuse, mend: Mend, again: int) -> list[Event]:
     built, *rest = _first_use(fault)
     harmless = [
         event._replace(change="none", label="backward" if event.label == "freed" else event.label)
@@ -115,17 +117,17 @@ def _cut(phase: int, mend: Mend) -> Event:
     return Event(phase, "reset" if mend.effect == "reset" else "cut", "cut", mend.span, "repair")
 
 
-def _phase_of_reuse(fault: Fault) -> int:
+def _phase_of_reuse(fault: Reuse) -> int:
     return FIRST if fault.route == "shared" else SECOND
 
 
-def _each_turn(fault: Fault, *events: Event) -> list[Event]:
+def _each_iteration(fault: Fault, *events: Event) -> list[Event]:
     phases = (FIRST, SECOND) if in_a_loop(fault) else (FIRST,)
     return [event._replace(phase=phase) for phase in phases for event in events]
 
 
 def in_a_loop(fault: Fault) -> bool:
-    if fault.route not in ("shared", "cut"):
+    if isinstance(fault, Lingering) and fault.route != "shared":
         return True
     return fault.loop is not None or any(level.kind == "loop" for level in fault.used.stack)
 

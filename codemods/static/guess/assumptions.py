@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...autograd.graph import ancestors
 from ...autograd.trace import Node, Optimizer, Step, Trace, Weights
 from ...core.driver import Driver
-from ...core.faults import Fault, Span
+from ...core.faults import Fault, Leak, Lingering, Reuse, Severed, Span
 from .names import NameGuesser
 
 
@@ -17,10 +17,11 @@ class Assumptions:
     def __init__(self, fault: Fault, trace: Trace) -> None:
         self._fault, self._trace = fault, trace
         self._calls: dict[Weights, set[Span]] = {}  # of unknown things that were given weights
+        behind = fault.behind if isinstance(fault, Reuse | Severed) else ()
         for node in trace.nodes:
             for weights in node.weights:
                 # A method of an unknown network has weights if the repair is for their sake.
-                if weights.unseen and (weights.certain or weights.name in fault.behind):
+                if weights.unseen and (weights.certain or weights.name in behind):
                     self._calls.setdefault(weights, set()).add(node.span)
         self._optimizers = {
             event.place.span: event.optimizer
@@ -45,7 +46,8 @@ class Assumptions:
             is_trained = weights.listed or any(one.covers(weights) for one in optimizers)
             if fault.built.span in spans and not is_trained:
                 yield f"{weights.name} has weights that require grad"
-        for holder in () if fault.never_sent else fault.holders:
+        never_sent = isinstance(fault, Leak) and fault.never_sent
+        for holder in fault.holders if isinstance(fault, Lingering) and not never_sent else ():
             if holder.shape == "unknown":
                 yield f"{holder.expression} is a tensor or a flat tuple of tensors"
         if driver and (driver.manner in ("loop", "layer") or len(driver.calls) > 1):
@@ -55,8 +57,7 @@ class Assumptions:
 
     def from_names(self, names: NameGuesser, needs_bold_ones: bool) -> list[str]:
         fault = self._fault
-        places = filter(None, (fault.built, fault.used, fault.spent, fault.backward, fault.step))
-        sites = {span for place in places for span in place.spans}
+        sites = {span for place in fault.places for span in place.spans}
         values = [node for node in self._trace.nodes if node.span == fault.used.span]
         if fault.backward is None and names.cautious:
             sites.update(node.span for node in self._descendants(values))

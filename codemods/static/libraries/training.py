@@ -148,7 +148,7 @@ def _search(m: Machine, optimizer: Optimizer, closure: Value) -> Value:
     site, outer, span, run = m.site, m.stack, m.span, m.tick()
     results = []
     for turn in range(2):
-        m.site, m.stack = site, (*outer, Level("sweep", span, run, turn))
+        m.site, m.stack = site, (*outer, Level("short", span, run, turn))
         results.append(step(m, optimizer, closure))
     m.stack = outer
     return results[0]

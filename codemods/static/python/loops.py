@@ -43,7 +43,7 @@ def turns(
             if not scope.is_generator:
                 m.frame.stack = (
                     *outer,
-                    Level("loop" if items.long else "sweep", start.span, run, done),
+                    Level("loop" if items.long else "short", start.span, run, done),
                 )
             if items.long:
                 policy.iteration = Iteration(m.writer.clock, _is_endless(m, loop))

@@ -127,7 +127,7 @@ def _on_unknown(m: Machine, kind: type, subject: Opaque, left: Value, right: Val
         # An unknown counter is taken to advance with the loop.
         loop = next((level for level in reversed(m.frame.stack) if level.kind == "loop"), None)
         return left.derive(
-            (kind, key_of(right), loop), lambda: Phase(loop.turn % 2) if loop else unknown()
+            (kind, key_of(right), loop), lambda: Phase(loop.iteration % 2) if loop else unknown()
         )
 
     def make() -> Value:

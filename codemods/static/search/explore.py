@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Trace
-from ...core.faults import Fault, Span
+from ...core.faults import Fault, Leak, Span
 from ...files.project import Project
 from ..syntax import BACKWARD_NAMES, FunctionNode, called_names
 from .callgraph import CallGraph
@@ -103,7 +103,7 @@ def _explore(start: Start, subject: Function | None, analysis: Analysis) -> None
     faults = faults_of(start, runs)
     awaited = [fault for fault in faults if awaits_a_backward(fault, runs, start.trainers)]
     analysis.faults += [(fault, subject) for fault in faults if fault not in awaited]
-    if all(fault.never_sent for fault in faults):
+    if all(isinstance(fault, Leak) and fault.never_sent for fault in faults):
         name = subject[2] if subject else ""
         stops = sum(_stops(m.writer.trace) for m in runs)
         analysis.stops[name] = analysis.stops.get(name, 0) + stops

@@ -43,7 +43,7 @@ class LoopPolicy:
         self.iteration = Iteration()
 
     def start(self, span: Span, stack: Stack) -> LoopStart:
-        site = (span, *((level.span, level.turn) for level in stack if level.kind != "loop"))
+        site = (span, *((level.span, level.iteration) for level in stack if level.kind != "loop"))
         counts = self._writer.backwards, self.periodic_tests, len(self._training_loops)
         return LoopStart(span, site, *counts, self._budget.used, self._writer.activity)
 
@@ -80,7 +80,7 @@ class LoopPolicy:
 
     def may_set_flag(self, stack: Stack) -> bool:
         """A flag that each iteration brings anew, such as `done`, is set in the odd ones."""
-        numbers = [level.turn for level in stack if level.kind == "loop"]
+        numbers = [level.iteration for level in stack if level.kind == "loop"]
         if len(numbers) > 1 and numbers[-2] == 0 and not self.iteration.is_endless:
             return False  # a counted loop may also run out
         return not numbers or numbers[-1] % 2 == 1

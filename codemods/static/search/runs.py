@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import NamedTuple
 
 from ...core.driver import Driver
-from ...core.faults import Fault, Place, Span, Staging
+from ...core.faults import Fault, Lingering, Place, Scenario, Span
 from ...detect.diagnose import diagnose
 from ...files.project import Project
 from ..guess.assumptions import Assumptions
@@ -38,7 +38,7 @@ class Start(NamedTuple):
 def faults_of(start: Start, runs: list[Interpreter]) -> list[Fault]:
     """Each with its assumptions, and with how to bring it about."""
     found = diagnose([m.writer.trace for m in runs])
-    if any(fault.route == "carried" for fault, _ in found):
+    if any(isinstance(fault, Lingering) and fault.route == "carried" for fault, _ in found):
         start = start._replace(takes_snapshots=True)
         runs = start.rerun(runs)
         found = diagnose([m.writer.trace for m in runs])
@@ -58,7 +58,7 @@ def _explained(fault: Fault, by_use: Fault | None, m: Interpreter, driver: Drive
     assumed = Assumptions(fault, m.writer.trace)
     needs_names = by_use is not fault and _timeless(by_use) != _timeless(fault)
     words = (*assumed.from_use(driver), *assumed.from_names(m.names, needs_names))
-    staging = Staging(
+    scenario = Scenario(
         m.entry,
         driver,
         tuple(m.path.taken.items()),
@@ -66,7 +66,7 @@ def _explained(fault: Fault, by_use: Fault | None, m: Interpreter, driver: Drive
         assumed.owners(),
         by_use if needs_names else None,
     )
-    return fault._replace(staging=staging, assumptions=tuple(dict.fromkeys(words)))
+    return replace(fault, scenario=scenario, assumptions=tuple(dict.fromkeys(words)))
 
 
 def _timeless(value: object) -> object:

@@ -6,14 +6,14 @@ import ast
 from collections.abc import Sequence
 
 from ...autograd.trace import Backward
-from ...core.faults import Fault
+from ...core.faults import Fault, Leak
 from ..machine import Machine
 from ..syntax import BACKWARD_NAMES, called_name, own_nodes, span_of
 
 
 def awaits_a_backward(fault: Fault, runs: Sequence[Machine], trainers: frozenset[str]) -> bool:
     """Nothing sent these graphs backward, but their loop has a backward that never ran."""
-    if not fault.never_sent or fault.loop is None or not fault.loop.is_in_file:
+    if not (isinstance(fault, Leak) and fault.never_sent and fault.loop.is_in_file):
         return False
     path = fault.loop.path
     sent = {

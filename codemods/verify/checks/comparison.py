@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.faults import DRIVER, Span, overlaps
+from ...core.faults import DRIVER, Leak, Severed, Span, overlaps
 from ...core.findings import Method, Verdict
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
@@ -40,7 +40,7 @@ class Comparison:
             raise Unproven("inconclusive", "The two runs did not make the same backward passes.")
         if faulty and not self.faulty:
             raise Unproven("inconclusive", "The patched run ended before it met the fault.")
-        if not faulty and self.fault.kind != "growth":
+        if not faulty and not isinstance(self.fault, Leak):
             raise Unproven("inconclusive", "The original did not show the fault.")
 
     def _patched_spans(self) -> list[Span]:
@@ -68,14 +68,16 @@ class Comparison:
 
 def shows_fault(trial: Trial, before: History) -> bool:
     """Whether the original's run got as far as the fault, so that a second run is worth making."""
-    is_leak = trial.fault.kind == "growth"
+    is_leak = isinstance(trial.fault, Leak)
     return bool(leaks(trial, before) if is_leak else _faulty_backwards(trial, before))
 
 
 def _faulty_backwards(trial: Trial, history: History) -> list[int]:
     fault = trial.fault
-    indices = history.at(fault.backward.span) if fault.backward and fault.kind != "growth" else []
-    if fault.kind == "severed":
+    indices = (
+        history.at(fault.backward.span) if fault.backward and not isinstance(fault, Leak) else []
+    )
+    if isinstance(fault, Severed):
         return indices  # a lost term shows only beside the patched run
     return [k for k in indices if history.backwards[k].trouble in ("freed", "outdated", "stale")]
 

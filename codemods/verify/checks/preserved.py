@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...core.faults import Leak, Lingering, Reuse
 from .comparison import Comparison, Unproven, counted, fewer, same, where
 
 
@@ -43,12 +44,14 @@ def check_routes(runs: Comparison) -> None:
     """Every route from a loss to its parameters survives, save those through the faulty value."""
     before, after, fault = runs.before, runs.after, runs.fault
     # Behind carried state and constants lie parameters that are meant to lose that route.
-    gives_up = bool(fault.constant) or fault.route in ("carried", "summed")
+    gives_up = (isinstance(fault, Reuse) and bool(fault.constant)) or (
+        isinstance(fault, Lingering) and fault.route in ("carried", "summed")
+    )
     kept: dict[str, bool] = {}
     checked = False
     for index in runs.paired:
         was = before.backwards[index]
-        is_faulty = bool(was.met if fault.kind == "growth" else was.trouble)
+        is_faulty = bool(was.met if isinstance(fault, Leak) else was.trouble)
         for leaf in sorted(_trained(runs, index)):
             checked = True
             routes = after.routes(index, leaf)
@@ -76,7 +79,7 @@ def check_routes(runs: Comparison) -> None:
 def _may_lose(runs: Comparison, index: int, leaf: str) -> bool:
     """Whether an earlier backward may have reached `leaf` through the faulty value too."""
     before = runs.before
-    if runs.fault.constant:
+    if isinstance(runs.fault, Reuse) and runs.fault.constant:
         return any(before.routes(k, leaf) > before.fresh_routes(k, leaf) for k in runs.faulty)
     still_learns = runs.after.routes(index, leaf) > 0
     return still_learns and any(index in before.backwards[k].met for k in runs.faulty)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.faults import overlaps
+from ...core.faults import Leak, Severed, overlaps
 from ...files.shifts import shift_span
 from .comparison import LEAK, Comparison, Unproven, counted, fewer, leaks, same, where
 
@@ -17,8 +17,8 @@ _TROUBLES = {
 
 def check_fault_is_gone(runs: Comparison) -> str:
     """Returns a sentence on what went wrong in the original."""
-    checks = {"growth": _check_leak_is_gone, "severed": _check_reconnection}
-    was, now = checks.get(runs.fault.kind, _check_backward_is_clean)(runs)
+    checks = {Leak: _check_leak_is_gone, Severed: _check_reconnection}
+    was, now = checks.get(type(runs.fault), _check_backward_is_clean)(runs)
     runs.passed.append(f"With the repair, {now}.")
     return f"In the original, {was}."
 

@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Literal
 
-from ...core.faults import Span
+from ...core.faults import Leak, Span
 from ...live.reading import Reading, Sighting, Unexplained
 from ...live.tracing import Traced
 from ...runtime.confinement.variables import MARK
@@ -91,7 +91,7 @@ class Run:
         for reading in self._readings:
             for sighting in reading.sightings():
                 fault = sighting.fault
-                found.setdefault((fault.used.span, fault.kind == "growth"), sighting)
+                found.setdefault((fault.used.span, isinstance(fault, Leak)), sighting)
         return list(found.values())
 
     @cached_property

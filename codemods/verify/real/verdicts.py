@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...core.faults import Span
+from ...core.faults import Leak, Span
 from ...core.findings import Evidence, Verdict
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
@@ -30,7 +30,7 @@ def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -
     if after.failed and not (after.went_past_a_crash and before.failed):
         return _evidence("refuted", f"With the repair, the program failed: {after.last_words}.")
     patched = {traced.recording["process"]: traced for traced in after.processes}
-    loop = trial.fault.loop if trial.fault.kind == "growth" else None
+    loop = trial.fault.loop if isinstance(trial.fault, Leak) else None
     moved = loop and shift_span(loop, trial.edits, trial.before, trial.after)
     verdicts = []
     for old in before.processes:
