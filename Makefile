@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 READY = $(VENV)/.ready
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench torchspec
 
 # `diff` exits with 1 when it has a finding to show, and that is what the demo expects.
 demo: $(READY)
@@ -24,6 +24,10 @@ lint: $(READY)
 # Writes docs/rules.md from the rules.
 docs: $(READY)
 	$(BIN)/python tests/test_rule_docs.py
+
+# Writes codemods/torchspec/table.tsv by running the installed torch.
+torchspec: $(READY)
+	$(BIN)/python -m tools.torch_facts
 
 # For more trees, or one part: make bench ARGS="../PyTorch-GAN --only trees"
 bench: $(READY) $(BIN)/torch-preflight

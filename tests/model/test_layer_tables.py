@@ -42,27 +42,11 @@ def build(name):
     return kind(*[2] * len(needed))
 
 
-def nesting(value):
-    return tuple(map(nesting, value)) if isinstance(value, tuple) else None
-
-
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_has_weights_where_the_analysis_gives_it_some(name):
     modelled = Instance(None, f"torch.nn.{name}")
     networks.prepare(modelled)
     assert isinstance(modelled.native, Weights) == bool(list(build(name).parameters()))
-
-
-@pytest.mark.parametrize("name", networks._VIEWS)
-def test_a_view_layer_shares_storage(name):
-    x = torch.rand(2, 2, requires_grad=True)
-    assert build(name)(x).data_ptr() == x.data_ptr()
-
-
-@pytest.mark.parametrize("name", networks._RESULTS)
-def test_results_are_nested_as_listed(name):
-    inputs = [torch.rand(3, 2)] * (3 if name == "MultiheadAttention" else 1)
-    assert nesting(build(name)(*inputs)) == networks._RESULTS[name]
 
 
 @pytest.mark.parametrize("name", sorted(CONTAINERS))

@@ -1,16 +1,15 @@
-"""Each row of the stand-ins' tables does to a graph what real torch does."""
+"""An operation on stand-ins does to a graph what real torch does."""
 
 import pytest
 import torch
 from gradmend.runtime.rehearsal import access
 from gradmend.runtime.rehearsal.stage import stage
-from gradmend.runtime.rehearsal.standins import tables
 from gradmend.runtime.rehearsal.standins.library import library
 from gradmend.runtime.rehearsal.standins.modules import layer_class
 from gradmend.runtime.rehearsal.standins.values import Kind, Value
 
 SITE = ("test", 1, 0, 1, 1)
-# `x` is a 2 x 2 tensor that requires grad. A name that is not listed is called as `x.name()`.
+# `x` is a 2 x 2 tensor that requires grad.
 CALLS = {
     "to": "x.to('cpu')",
     "type": "x.type(torch.float32)",
@@ -47,12 +46,12 @@ CALLS = {
     "bucketize": "torch.bucketize(x, x[0])",
     "item": "x.sum().item()",
 }
-NEEDS_A_GPU = {"cuda", "pin_memory"}
-ROWS = [*tables.SAME, *tables.VIEWS, *tables.PIECES, *tables.KEEPS, *tables.CUTS, *tables.CREATES]
-ROWS += [*tables.NUMBERS, *tables.PAIRS, *tables.PAIRS_BY_DIMENSION]
-EXPRESSIONS = [CALLS.get(name, f"x.{name}()") for name in sorted(set(ROWS) - NEEDS_A_GPU)]
+PLAIN = """cpu float double half contiguous flatten ravel t squeeze diagonal unbind neg sum mean
+    clone diff trace tril argmax argsort nonzero isnan any numel dim sort mode round sqrt"""
+EXPRESSIONS = [*CALLS.values(), *(f"x.{name}()" for name in PLAIN.split())]
 EXPRESSIONS += [
     *("x + 1", "1 - x", "-x", "x * 2", "x / 2", "2 / x", "x**2", "x @ x", "x > 0", "abs(x)"),
+    *("x % 2", "torch.multiply(x, 2)", "torch.var_mean(x)", "F.dropout(x, 0.5, False)"),
     *("x[0]", "x[1:]", "x[[0]]", "x[x > 0]", "x.T", "x.data", "x.detach()", "x.tolist()"),
     *("x.exp()", "x.norm()", "F.relu(x)", "F.mse_loss(x, x + 1)", "x.max(1)[1]", "x.new_tensor(x)"),
     *("torch.tensor(x)", "torch.as_tensor(x)", "torch.Tensor(x)", "torch.Tensor([x.sum()])"),
@@ -87,7 +86,7 @@ def _forward(name):
     return lambda self, *args: wrap(getattr(self.thing, name)(*unwrap(args)))
 
 
-for _name in "add rsub neg mul truediv rtruediv pow matmul gt abs getitem".split():
+for _name in "add rsub neg mul truediv rtruediv mod pow matmul gt abs getitem".split():
     setattr(AsTheProgramSees, f"__{_name}__", _forward(f"__{_name}__"))
 
 
@@ -160,3 +159,38 @@ def test_layer(name):
     assert bool(standin.parameters()) == bool(list(real.parameters()))
     assert structure(output) == structure(real_output)
     assert effect(output, leaf) == effect(real_output, real_leaf)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("LayerNorm", (4, 0.1)), ("InstanceNorm1d", (4, 0.1, 0.1))]
+)
+@pytest.mark.parametrize("affine", [True, False])
+def test_a_layer_has_weights_as_its_arguments_say(name, settings, affine):
+    real = getattr(torch.nn, name)(*settings, affine)
+    assert (
+        bool(layer_class(name)(*settings, affine).parameters())
+        == bool([*real.parameters()])
+        == affine
+    )
+
+
+@pytest.mark.parametrize("call", ["torch.multiply(x, w)", "F.linear(x, w)", "torch.add(x, w)"])
+@pytest.mark.parametrize("is_tracked", [True, False])
+def test_a_backward_checks_the_parameters_that_torch_saves(call, is_tracked):
+    def is_outdated(output, weight):
+        weight.detach().add_(1)
+        try:
+            output.sum().backward()
+        except RuntimeError:
+            return True
+        return False
+
+    x, w = torch.ones(3, 3, requires_grad=is_tracked), torch.ones(3, 3, requires_grad=True)
+    expected = is_outdated(
+        eval(call, {"torch": torch, "F": torch.nn.functional, "x": x, "w": w}), w
+    )
+    x, w = torch.ones(3, requires_grad=is_tracked), torch.ones(3, requires_grad=True)
+    names = {"torch": library("torch"), "F": library("torch.nn.functional")}
+    names |= {"x": Value(Kind.TENSOR, "x", x), "w": Value(Kind.TENSOR, "w", w)}
+    output = unwrap(eval(call, {name: wrap(thing) for name, thing in names.items()}))
+    assert is_outdated(output.tensor, w) == expected

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ...torchspec import table
 from ..recorder.graphs import Graphs, Operand, Past
 from ..recorder.recording import INNER, LAYER, SCALAR, WHOLE, Row
 from ..recorder.sites import KEPT, OWNER, RECEIVER, TARGET, Nesting, Site
@@ -16,11 +17,8 @@ from .kinds import FLOAT, KINDS, MAPPING, NETWORK, OBJECT, SEQUENCE, TENSOR, att
 _CUTS = {
     **{name: name for name in ("detach", "data", "item", "float", "Variable", "Parameter", "grad")},
     **dict.fromkeys(("tensor", "as_tensor", "new_tensor", "Tensor", "FloatTensor"), "tensor"),
-    **dict.fromkeys(("sample", "multinomial", "bernoulli"), "sample"),
     "detach_": "detach",
 }
-_SHARES_MEMORY = ("data", "detach")
-_NO_UPDATES = ("requires_grad_", "detach_", "share_memory_")
 _TAKE_FLOATS = frozenset(
     """print format str repr int round bool isinstance info debug warning write log log_dict
     add_scalar add_scalars set_postfix append""".split()
@@ -90,7 +88,7 @@ class Provenance:
                 return graphs.absorb(thing, site, level, operands, flags)
             self._pass(site, frame, value, "same" if receiver is thing else "pass")
             return value
-        if is_in_place and site.name not in _NO_UPDATES:
+        if is_in_place and _may_write(site.name):
             self.written(thing, site, level, operands)
         value = graphs.loose(thing)
         is_new = value is None or (site.name == "detach_" and is_in_place)
@@ -127,8 +125,8 @@ class Provenance:
         """A result with no graph keeps its past, to show what a cut hides."""
         is_enabled = torch.is_grad_enabled()
         is_frozen_layer = not is_enabled and call and KINDS[type(call.callee)] == NETWORK
-        is_factory = site.name.endswith("_like") or site.name.startswith("new_")
-        if not (operands or is_frozen_layer) or (is_factory and site.name != "new_tensor"):
+        facts = (table.by_last_name(site.name) or table.UNLISTED).usual
+        if not (operands or is_frozen_layer) or facts.creates:
             return None
         is_tensor = not isinstance(thing, float)
         if is_tensor and not (thing.is_floating_point() or thing.is_complex()):
@@ -136,7 +134,7 @@ class Provenance:
             return None
         value = Past(None, is_scalar=not is_tensor or thing.ndim == 0)
         source = operands[0][0] if operands else None
-        if source is not None and site.name in _SHARES_MEMORY:
+        if source is not None and facts.views and not (facts.saves or facts.same):
             value.storage = (source.leaf, site.name != "data") if source.leaf else source.storage
         if self._has_room(site, _MOST_UNTRACKED if is_enabled else _MOST_UNTRACKED_WITHOUT_GRAD):
             leaves = [one.leaf for one, _ in operands if one.leaf]
@@ -166,7 +164,7 @@ class Provenance:
             return None
         is_whole = site.exact and site.form != "statement"
         flags = WHOLE * is_whole | SCALAR * is_scalar
-        how = _CUTS.get(site.name)
+        how = "sample" if _is_sampling(site.name) else _CUTS.get(site.name)
         if how is None and (leaves or any(value.is_live for value, _ in operands)):
             how = "foreign" if torch.is_grad_enabled() else "no_grad"
         return add(
@@ -293,6 +291,19 @@ class Provenance:
         if held is not None and held.storage is not None:
             return held
         return self._untracked(site, frame.level, thing, operands, None)
+
+
+def _may_write(method: str) -> bool:
+    operation = table.method(method)
+    return operation is None or bool(operation.usual.writes)
+
+
+def _is_sampling(name: str) -> bool:
+    """It draws at random, and passes no gradient on."""
+    operation = table.by_last_name(name)
+    return name == "sample" or bool(
+        operation and operation.usual.draws and not operation.usual.saves
+    )
 
 
 def restore(operands: Sequence[Operand]) -> None:

@@ -8,7 +8,7 @@ import sys
 from ...torchspec.models import CUSTOMARY, model_of
 from ..machine import Machine
 from ..values import MISSING, External, Instance, Keywords, Value, unknown
-from . import anatomy, builtins, pytorch, standard, tensors, unknowns
+from . import anatomy, builtins, operations, pytorch, standard, tensors, unknowns
 
 # Libraries that take no tensor's graph and give none.
 _PLAIN = frozenset(sys.stdlib_module_names) | frozenset(
@@ -102,7 +102,7 @@ def _call_companion(m: Machine, name: str, args: list[Value], kwargs: Keywords) 
         )
         return unknowns.imported(name) if is_setting else anatomy.as_module(unknown())
     if name.startswith("einops.") and last in ("rearrange", "repeat", "reduce", "einsum"):
-        return tensors.apply(m, "einsum" if last == "einsum" else "clone", args, {})
+        return operations.apply(m, "einsum" if last == "einsum" else "clone", args, {})
     if name.startswith(("torchvision.utils.", "torchvision.datasets.")):
         tensors.show(m, tensors.operands_of(args, kwargs))
         return unknown()

@@ -2,38 +2,56 @@
 
 from __future__ import annotations
 
+from ...autograd.trace import Node
+from ...torchspec import table
 from ..machine import Machine
 from ..values import MISSING, Instance, Keywords, Native, Opaque, Value, tensor
 from . import tensors
 
+# What shows an unknown thing to be a distribution.
 METHODS = frozenset("sample rsample log_prob log_probs entropy cdf".split())
-_PARAMETERS = frozenset("mean loc scale stddev variance probs logits mode".split())
+# One that has no row, as it wraps others or is out of sight, is taken to do as these do.
+_TYPICAL = ("Normal", "Categorical")
 
 
 def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Instance:
     values = [arg.native if type(arg) is Instance else arg for arg in (*args, *kwargs.values())]
-    normalises = "Categorical" in name
-    op = "compute" if normalises else "view"
-    node = m.operation(op, tensors.operands_of(values), "function", normalises)  # type: ignore[arg-type]
+    row = table.operation(f"torch.distributions.{name.rpartition('.')[2]}")
+    saves = row is not None and all(row.usual.saves.values())
+    node = _node(m, tensors.operands_of(values), saves)
     if node is not None:
-        node.whole, node.saved = False, ()
+        node.whole = False
     return Instance(None, name, tensor(node))
 
 
-def attribute(m: Machine, parameters: Value, name: str) -> Value:
-    if type(parameters) is not Opaque:
-        return MISSING
-    if name in _PARAMETERS:
-        return tensor(m.operation("view", [parameters], "function"))
+def _node(m: Machine, operands: list[Opaque], saves: bool) -> Node | None:
+    """Whatever it saves is taken to be its own, and no operand."""
+    node = m.operation("compute" if saves else "view", operands, "function", saves)
+    if node is not None:
+        node.saved = ()
+    return node
 
-    def method(args: list[Value], kwargs: Keywords) -> Value:
+
+def attribute(m: Machine, parameters: Value, name: str, kind: str = "") -> Value:
+    """`kind` is the dotted name of the class, where that is known."""
+    member = "log_prob" if name == "log_probs" else name  # a common helper of the project's own
+    paths = (f"torch.distributions.{one}.{member}" for one in (kind.rpartition(".")[2], *_TYPICAL))
+    row = next(filter(None, map(table.operation, paths)), None)
+    if type(parameters) is not Opaque or row is None:
+        return MISSING
+    facts = row.usual
+
+    def use(args: list[Value], kwargs: Keywords) -> Value:
         if parameters.cell.node is not None and not parameters.cell.tensor:
             parameters.cell.node.origin.tensor = False
-        operands = [parameters, *tensors.operands_of(args)]
-        if name == "sample":
-            return tensor(tensors.cut(m, operands, "sample"))
-        if "log" in name:
-            return tensor(m.operation("log", operands, "log_prob", True))
-        return tensor(m.operation("compute", operands, "function", True))
+        operands = [parameters, *tensors.operands_of(args, kwargs)]
+        if not facts.saves:
+            return tensor(tensors.cut(m, operands, "sample" if facts.draws else "discrete"))
+        if row.is_attribute:
+            return tensor(_node(m, operands, all(facts.saves.values())))
+        saves = any(facts.saves.values())
+        if member == "log_prob":
+            return tensor(m.operation("log", operands, "log_prob", saves))
+        return tensor(m.operation("compute", operands, "function", saves))
 
-    return Native(method) if name in METHODS else MISSING
+    return use([], {}) if row.is_attribute else Native(use)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable
 
-from ...autograd.trace import Node, Optimizer, Weights
-from ..machine import Machine, is_trainable
+from ...autograd.trace import Optimizer, Weights
+from ...torchspec import table
+from ..machine import Machine
 from ..syntax import called_names, dotted
 from ..values import (
     MISSING,
@@ -19,11 +19,10 @@ from ..values import (
     Seq,
     Value,
     argument,
-    pair,
-    tensor,
+    is_constant,
     unknown,
 )
-from . import collections, storages, summaries, tensors, text, training
+from . import collections, operations, storages, summaries, tensors, text, training
 from .anatomy import (
     all_weights,
     as_module,
@@ -36,26 +35,12 @@ from .anatomy import (
     parameters_of,
 )
 
-_WEIGHTLESS = re.compile(
-    r"(?!PReLU|AdaptiveLogSoftmax|LinearCross).*(Loss|Pool\dd|Pad\dd|LU|LU6|Dropout(\dd)?|Softmax(2d)?|Shuffle|shuffle)$|Upsampl"
-    r"|(Log)?Sigmoid|Tanh|Hard|Soft|Mish|InstanceNorm|CosineSim|Pairwise|Unfold|Fold|Threshold"
-    r"|LocalResponseNorm|CrossMapLRN|MaxUnpool"
-)
 _INITIALISERS = frozenset(
     """normal_ uniform_ constant_ fill_ zeros_ orthogonal_ trunc_normal_ xavier_uniform_
     xavier_normal_ kaiming_uniform_ kaiming_normal_""".split()
 )
-_VIEWS = ("Flatten", "Unflatten", "Identity")
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
-# The nesting of what a layer returns, with None for a tensor.
-_RESULTS: dict[str, Value] = {
-    "LSTM": (None, (None, None)),
-    "GRU": (None, None),
-    "RNN": (None, None),
-    "LSTMCell": (None, None),
-    "MultiheadAttention": (None, None),
-}
 _SELF_METHODS = frozenset(
     "to cuda cpu float double half bfloat16 type share_memory to_empty".split()
 )
@@ -76,11 +61,25 @@ def prepare(instance: Instance) -> None:
         instance.native = Seq()
     elif kind in _DICTS:
         instance.native = Map()
-    elif not (kind.endswith("Module") or kind in _VIEWS or _WEIGHTLESS.match(kind)):
+    elif _facts(instance, []).weights:
         instance.native = Weights("")
 
 
+def _facts(layer: Instance, bound: list[tuple[str, Value]]) -> table.Facts:
+    """What calling it does, with the settings that it has now."""
+    settings = [*layer.attributes.items(), *bound]
+    return table.layer_facts(kind_of(layer), settings, operations.describe)
+
+
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
+    row = table.layer(kind_of(instance))
+    if row is not None:
+        for name, value in row.constructor.bind(args, kwargs):
+            if name in row.options:
+                # As an attribute, an unknown thing would be taken for a module.
+                known = operations.describe(value)
+                instance.attributes[name] = known if is_constant(known) else tensors.fact()
+        instance.native = (instance.native or Weights("")) if _facts(instance, []).weights else None
     if type(instance.native) is Weights:
         instance.native.made = m.place
         # Where a flag chooses between LSTM and GRU, the state is a tuple in some runs only.
@@ -99,9 +98,6 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
             instance.native.items = list(args)
         else:
             instance.native = collections.drain(m, args[0])
-    instance.guessed["reduction"] = kwargs.get(
-        "reduction", "none" if "reduce" in kwargs else "mean"
-    )
 
 
 def call(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
@@ -133,48 +129,20 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
         return _chain(m, layer.native.items, args[0] if args else unknown())
     if kind == "Identity" and args:
         return args[0]
-    operands = tensors.operands_of(args, kwargs)
     first = args[0].node if args and type(args[0]) is Opaque else None
     is_packed = first is not None and first.origin.form == "packed"
     if first and not is_packed:
         tensors.note_tensor(args[0])
-    weights = layer.native
-    if type(weights) is Weights:
-        node = m.operation("module", operands, "function", True, (weights,) * is_trainable(weights))
-        if kind == "Embedding" or (kind == "Linear" and not (first and first.live)):
-            storages.save(node, operands)
-    elif kind in _VIEWS:
-        node = m.operation("view", operands, "function")
-    else:
-        is_loss = kind.endswith("Loss")
-        op = "compare" if is_loss else "log" if kind.startswith("Log") else "compute"
-        node = m.operation(op, operands, "function", True)  # type: ignore[arg-type]
-        if node is not None:
-            reduction = layer.attributes.get("reduction", layer.guessed.get("reduction"))
-            node.scalar = is_loss and reduction in ("mean", "sum", "batchmean")
-    if node is None or kind not in _RESULTS:
-        return _results(_RESULTS.get(kind), lambda: tensor(node))
-    node.whole = False
-    if layer.guessed.get("is one of several"):
-        return pair(_output(m, node), _output(m, node, is_tensor=False))
-    results = _results(_RESULTS[kind], lambda: _output(m, node))
-    if is_packed:
-        results.items[0] = _output(m, node, is_tensor=False)
-    if kwargs.get("need_weights") is False:
-        results.items[1] = None
+    bound = (table.layer(kind) or table.UNLISTED).signature.bind(args, kwargs)
+    weights = layer.native if type(layer.native) is Weights else None
+    results = operations.run(m, kind, _facts(layer, bound), bound, "function", weights)
+    output = results.items[0].node if type(results) is Seq else None
+    if output is not None and output.parents:
+        if is_packed:
+            output.tensor, results.items[0].cell.tensor = False, None
+        if layer.guessed.get("is one of several"):
+            results.items[1] = operations.output_of(m, output.parents[0], is_tensor=False)
     return results
-
-
-def _output(m: Machine, layer: Node, is_tensor: bool = True) -> Opaque:
-    part = m.node("view", (layer,), form="function")
-    part.whole, part.tensor = False, is_tensor
-    result = tensor(part)
-    result.cell.tensor = is_tensor or None
-    return result
-
-
-def _results(shape: Value, make: Callable[[], Value]) -> Value:
-    return make() if shape is None else pair(*(_results(part, make) for part in shape))
 
 
 def _chain(m: Machine, layers: list[Value], value: Value) -> Value:

@@ -72,7 +72,7 @@ def attribute(m: Machine, instance: Instance, name: str) -> Value | Missing:
     if type(instance.native) is Optimizer:
         return training.optimizer_attribute(m, instance, name)
     if instance.base.startswith("torch.distributions."):
-        return distributions.attribute(m, instance.contents, name)
+        return distributions.attribute(m, instance.contents, name, instance.base)
     if type(instance.native) is Map and instance.native.get(name) is not MISSING:
         return instance.native.get(name)
     if isinstance(instance.native, (Seq, Map)):

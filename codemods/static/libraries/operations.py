@@ -1,119 +1,289 @@
-"""What each of torch's tensor operations does to a graph. Every row is tested against torch."""
+"""A call of one of torch's operations, carried out as its row in the generated table says."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import itertools
+from collections.abc import Sequence
+from functools import cache
 
-from ...autograd.trace import Form, Op
-
-
-class Operation(NamedTuple):
-    op: Op
-    saves: bool  # a second backward through it raises
-    saves_operands: bool = True  # what it saves is its operand, and not its result
-
-
-def _rows(op: Op, saves: bool, names: str, saves_operands: bool = True) -> dict[str, Operation]:
-    return dict.fromkeys(names.split(), Operation(op, saves, saves_operands))
-
-
-OPERATIONS: dict[str, Operation] = {
-    **_rows(
-        "view",
-        False,
-        """view view_as reshape reshape_as flatten unflatten permute squeeze unsqueeze expand
-        expand_as transpose t narrow select contiguous swapaxes movedim diagonal ravel unfold
-        broadcast_to atleast_1d atleast_2d atleast_3d""",
-    ),
-    **_rows(
-        "copy",
-        False,
-        """clone cat concat concatenate stack hstack vstack repeat tile pad flip roll cumsum tril
-        triu""",
-    ),
-    **_rows("add", False, "add"),
-    **_rows("subtract", False, "sub subtract neg"),
-    **_rows("multiply", True, "mul multiply div divide true_divide", saves_operands=False),
-    **_rows("reduce", False, "sum mean"),
-    **_rows("log", True, "log logsigmoid"),
-    **_rows("log", True, "log_softmax", saves_operands=False),
-    **_rows("reshape", True, "clamp clip gather"),
-    **_rows("reshape", True, "exp index_select", saves_operands=False),
-    **_rows("compute", True, "softmax sigmoid tanh relu sqrt rsqrt", saves_operands=False),
-    **_rows("compute", True, "dropout inverse reciprocal masked_fill where", saves_operands=False),
-    **_rows(
-        "compute",
-        True,
-        """abs pow square log1p log2 log10 sin cos matmul mm bmm mv dot einsum norm std var
-        prod logsumexp softplus leaky_relu elu gelu silu normalize minimum
-        maximum clamp_min clamp_max lerp""",
-    ),
-    **_rows(
-        "compare",
-        True,
-        """mse_loss smooth_l1_loss huber_loss nll_loss kl_div dist
-        binary_cross_entropy binary_cross_entropy_with_logits""",
-    ),
-    **_rows("compare", True, "cosine_similarity cdist"),
-    **_rows("compare", True, "cross_entropy l1_loss pairwise_distance", saves_operands=False),
-}
-# What is in no table keeps the graph, and is taken to save a tensor, as nearly all do.
-COMPUTE = Operation("compute", True)
-
-FORMS: dict[str, Form] = {
-    "cat": "cat",
-    "stack": "stack",
-    "divide": "divide",
-    "pack_sequence": "packed",
-    "pack_padded_sequence": "packed",
-}
-
-# These give several views of their operand.
-SPLITS = frozenset("chunk split unbind tensor_split".split())
-# With a dimension, these give values and indices.
-RANKINGS = frozenset("max min median topk sort kthvalue mode".split())
-# These give a tuple or a record, which has no `detach`.
-TUPLES = frozenset(
-    """std_mean var_mean svd qr eigh slogdet cummax cummin meshgrid broadcast_tensors
-    pack_sequence pack_padded_sequence""".split()
+from ...autograd.trace import Form, Node, Op, Weights
+from ...torchspec import table
+from ...torchspec.roles import role_of
+from ...torchspec.table import PARTNERS, UNLISTED, WEIGHTS, Facts, Given
+from ..machine import Machine, is_trainable
+from ..values import (
+    MISSING,
+    TURNS,
+    External,
+    Keywords,
+    Opaque,
+    Seq,
+    Stream,
+    Value,
+    argument,
+    is_constant,
+    number,
+    opaques_in,
+    tensor,
+    unknown,
 )
-# Without a dimension, these give one number.
-REDUCTIONS = frozenset("sum mean norm std var prod max min median dist dot trace logdet".split())
-# These give the same tensor, or one with the same graph.
-CONVERSIONS = frozenset("to cuda cpu float double half bfloat16 type type_as pin_memory".split())
+from . import storages, tensors
 
-# The name of the cut that each of these makes.
-CUTS: dict[str, Form] = {
-    "detach": "detach",
-    "item": "item",
-    "tolist": "tolist",
-    "numpy": "numpy",
-    **dict.fromkeys(
-        """argmax argmin argsort long int bool byte short eq ne lt le gt ge isnan isinf isfinite
-        any all nonzero bincount one_hot logical_and logical_or logical_not count_nonzero
-        bucketize signbit equal allclose isclose""".split(),
-        "discrete",
-    ),
-    "multinomial": "sample",
-}
-# These make a tensor that has nothing of their operands' graphs.
-FACTORIES = frozenset(
-    """zeros ones empty full eye arange linspace logspace rand randn randint randperm from_numpy
-    zeros_like ones_like empty_like full_like rand_like randn_like randint_like new_zeros new_ones
-    new_empty new_full new""".split()
-)
-# In-place methods that have no row of their own above.
-WRITES = frozenset(
-    """copy_ fill_ zero_ detach_ normal_ uniform_ random_ bernoulli_ scatter_ scatter_add_
-    index_add_ index_copy_ index_put_ index_fill_ addcmul_ addcdiv_""".split()
-)
-# These tell something about a tensor.
-QUERIES = frozenset(
-    """size dim numel nelement ndimension element_size stride is_contiguous is_floating_point
-    get_device data_ptr register_hook""".split()
-)
-FACTS = frozenset("shape dtype device ndim is_cuda layout is_sparse is_leaf grad_fn".split())
-# Methods of tensors that lists, dicts, strings and modules have too.
-AMBIGUOUS = frozenset(
-    "split sort add select to cuda cpu float double half type new log all any".split()
-)
+Bound = Sequence[tuple[str, Value]]  # each argument, with its parameter's name
+
+_JOINS: dict[str, Form] = {"Cat": "cat", "Stack": "stack"}
+_MOST_CHUNKS = 8
+
+
+def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
+    """Calls `torch.mul`, say, or `torch.Tensor.mul` with the tensor as its first argument."""
+    name = path.rpartition(".")[2]
+    subject = args[0] if args else None
+    if type(subject) is Stream:
+        args = [Seq(itertools.islice(subject.start().iterator, TURNS)), *args[1:]]
+    if (
+        name == "stack"
+        and type(subject) is Seq
+        and not all(type(i) is Opaque for i in subject.items)
+    ):
+        m.mistake("a stack of what is no tensor")
+    if type(subject) is Opaque and name in tensors.OWN_METHODS:
+        return tensors.OWN_METHODS[name](m, subject, args[1:], kwargs)
+    operation = table.operation(path) or table.by_last_name(name) or UNLISTED
+    if operation.usual.creates:
+        return tensors.made(m, None, kwargs, scalar=type(subject) is Seq and not subject.items)
+    if type(subject) is Opaque and name in table.CONVERSIONS:
+        tensors.note_tensor(subject)
+        is_whole = any(map(_is_integer_type, [*args[1:], *kwargs.values()]))
+        return tensors.discrete(m, [subject]) if is_whole else _itself(m, subject)
+    out = kwargs.get("out")
+    bound = [one for one in operation.signature.bind(args, kwargs) if one[0] != "out"]
+    # `max` takes a dimension or a tensor in one position, and only the keyword tells which.
+    dimension = kwargs.get("dim", MISSING)
+    facts = operation.facts(bound, lambda value: describe(value, value is dimension))
+    if type(subject) is Opaque and facts.result not in ("number", "other"):
+        tensors.note_tensor(subject)
+    if not facts.saves and not facts.writes and operation is not UNLISTED:
+        return _without_graph(m, name, facts, tensors.operands_of(args, kwargs))
+    if facts.several and facts.views and type(subject) is Opaque and not operation.takes_lists:
+        return _pieces(m, subject, argument(args, kwargs, 1, "chunks") if name == "chunk" else None)
+    form = _JOINS.get(facts.nodes[-1], "function") if facts.nodes else "function"
+    if name.startswith("pack_"):
+        form, facts = "packed", facts._replace(several=True)
+    result = run(m, name, facts, bound, form)
+    return tensors.write(m, out, [result], "function") if type(out) is Opaque else result
+
+
+def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
+    """`left * right`, for the `name` "mul"."""
+    operands = [side for side in (left, right) if type(side) is Opaque]
+    for operand in operands:
+        tensors.note_tensor(operand)
+    is_reflected = type(left) is not Opaque or left.cell.number
+    method = f"__r{name}__" if is_reflected else f"__{name}__"
+    facts, bound = _operator(method, *((right, left) if is_reflected else (left, right)))
+    if not facts.saves:
+        return tensors.discrete(m, list(operands))
+    result: Opaque = run(m, method, facts, bound, "divide" if name == "truediv" else "operator")
+    node = result.cell.node
+    if node is not None:
+        is_shaped = any(o.cell.tensor and not (o.cell.node or o.cell.scalar) for o in operands)
+        if is_shaped and node.form == "operator":
+            node.form = "function"
+        if not (is_shaped or node.weights) and all(p.origin.otherwise for p in node.parents):
+            node.otherwise = "number"
+    if all(operand.cell.number for operand in operands):
+        return number(node)
+    if not any(map(tensors.is_tensor, operands)):
+        result.cell.tensor = None
+    return result
+
+
+def arithmetic_in_place(m: Machine, name: str, target: Opaque, right: Value) -> Value:
+    method = f"__i{name}__"
+    if table.method(method) is None:
+        return arithmetic(m, name, target, right)
+    return run(m, method, *_operator(method, target, right), "operator")
+
+
+def _operator(method: str, value: Value, other: Value) -> tuple[Facts, Bound]:
+    bound = (("input", value), ("other", other))
+    return (table.method(method) or UNLISTED).facts(bound, describe), bound
+
+
+def describe(value: Value, is_dimension: bool = False) -> object:
+    """An argument, as the table tells calls apart."""
+    if type(value) is not Opaque:
+        if is_constant(value):
+            return value
+        has_tensor = any(map(tensors.is_tensor, opaques_in(value)))
+        return Given.TENSOR if has_tensor else Given.OTHER
+    cell = value.cell
+    if cell.number or is_dimension or cell.name == "dim":
+        return Given.OTHER
+    if cell.tensor or cell.leaf or (cell.node and cell.node.live):
+        return Given.TENSOR
+    if type(cell.hint) is bool:
+        return cell.hint
+    return Given.OTHER if isinstance(cell.hint, int | float) else Given.UNKNOWN
+
+
+def run(
+    m: Machine, name: str, facts: Facts, bound: Bound, form: Form, weights: Weights | None = None
+) -> Value:
+    """What a call with these facts gives. `weights` are those of a layer."""
+    given = [(key, one) for key, value in bound for one in opaques_in(value)]
+    shared = next((value for key, value in bound if key == facts.views), None)
+    if facts.same and not facts.writes and type(shared) is Opaque:
+        return _itself(m, shared)
+    operands = [one for key, one in given if key not in facts.ignores]
+    learnt = (weights,) if weights is not None and is_trainable(weights) else ()
+    saves, saved, saved_results = _saved(facts, given, bool(learnt), weights)
+    op = _op(name, tuple(facts.nodes), bool(facts.views and not facts.writes), facts.draws)
+    if facts.views in facts.writes and type(shared) is Opaque:
+        sources = [one for key, one in given if key != facts.views and key not in facts.ignores]
+        kept = [one for one in saved if type(one) is Opaque] + [shared] * bool(saved_results)
+        return tensors.write(m, shared, list(sources), form, saves, op, kept)
+    node = m.operation("module" if weights else op, operands, form, saves, learnt)
+    if node is not None:
+        node.scalar = facts.scalar or (facts.elementwise and _are_scalars(node, given, op))
+    results: list[Value] = []
+    result: Value
+    if facts.several:
+        result = _several(node)
+    elif type(facts.result) is list:
+        result = _tuple(m, node, facts.result, operands, results)
+        result.fields = tuple(facts.fields)
+    else:
+        result = storages.view_of(shared, node) if type(shared) is Opaque else tensor(node)
+        results.append(result)
+    storages.save(node, [*saved, *(results[k] for k in saved_results if k < len(results))])
+    return result
+
+
+@cache
+def _op(name: str, nodes: tuple[str, ...], is_view: bool, draws: bool) -> Op:
+    role = "compute" if draws else role_of(name, nodes)
+    return "view" if is_view else "copy" if role == "view" else role
+
+
+def _saved(
+    facts: Facts, given: list[tuple[str, Opaque]], has_learner: bool, weights: Weights | None
+) -> tuple[bool, list[Opaque | Weights], list[int]]:
+    """Whether the call saves anything, which operands it saves, and which of its results."""
+    tracked = [(key, one) for key, one in given if _requires_grad(one) and key not in facts.ignores]
+    if not tracked and not has_learner:
+        return any(facts.saves.values()), [], []
+    names: set[str | int] = set(facts.saves.get(WEIGHTS, ()) if has_learner else ())
+    saved: list[Opaque | Weights] = []
+    for key, operand in tracked:
+        # A parameter that no sample gave a gradient to may save any operand.
+        listed = facts.saves[key] if key in facts.saves else [name for name, _ in given]
+        names.update(listed)
+        if PARTNERS in listed:
+            saved += [one for name, one in given if name == key and one is not operand]
+    saved += [one for key, one in given if key in names]
+    if weights is not None and WEIGHTS in names:
+        saved.append(weights)
+    return bool(names), saved, [name for name in names if type(name) is int]
+
+
+def _requires_grad(value: Opaque) -> bool:
+    node, leaf = value.cell.node, value.cell.leaf
+    return (node is not None and node.live) or (leaf is not None and is_trainable(leaf))
+
+
+def _are_scalars(node: Node, given: list[tuple[str, Opaque]], op: Op) -> bool:
+    """In arithmetic, an unknown thing that is not known as a tensor is taken for a number."""
+    is_arithmetic = op in ("add", "subtract", "multiply") or node.form == "operator"
+    for _, one in given:
+        cell = one.cell
+        if cell.node is not None:
+            if not cell.node.origin.scalar:
+                return False
+        elif not (cell.scalar or cell.number or (is_arithmetic and not cell.tensor)):
+            return False
+    return not node.weights and all(parent.origin.scalar for parent in node.parents)
+
+
+def _tuple(
+    m: Machine, node: Node | None, kinds: Value, operands: list[Opaque], made: list[Value]
+) -> Seq:
+    """The results of one node, nested as `kinds`. Each tensor is also added to `made`."""
+    if node is not None:
+        node.whole = False
+    items: list[Value] = []
+    for kind in kinds:
+        if type(kind) is list:
+            items.append(_tuple(m, node, kind, operands, made))
+        elif kind in ("graph", "float", "integer"):
+            made.append(
+                output_of(m, node) if kind == "graph" else tensors.discrete(m, operands[:1])
+            )
+            items.append(made[-1])
+        else:
+            items.append(None if kind == "none" else tensors.fact())
+    return Seq(items, "tuple")
+
+
+def output_of(m: Machine, node: Node | None, is_tensor: bool = True) -> Opaque:
+    """One of the several results of a node."""
+    part = None if node is None else m.node("view", (node,), form="function")
+    if part is not None:
+        part.whole, part.tensor = False, is_tensor
+    result = tensor(part)
+    result.cell.tensor = is_tensor or None
+    return result
+
+
+def _several(node: Node | None) -> Opaque:
+    """A tuple of unknown length, or a record."""
+    result = unknown()
+    if node is not None:
+        node.tensor, result.cell.node = False, node
+    return Opaque(result.cell)
+
+
+def _pieces(m: Machine, value: Opaque, count: Value) -> Value:
+    if isinstance(count, int) and count <= _MOST_CHUNKS:
+        return Seq(tensors.rows(m, value, count).iterator, "tuple")
+    return Stream(lambda: tensors.rows(m, value))
+
+
+def _itself(m: Machine, value: Opaque) -> Opaque:
+    """The same tensor, as the result of a call that only a tensor allows."""
+    parent = value.node
+    if parent is None or not parent.live:
+        return value
+    node = m.node("view", (parent,), form="function")
+    node.scalar, node.tensor = parent.origin.scalar, True
+    return Opaque(value.cell, node)
+
+
+def _is_integer_type(dtype: Value) -> bool:
+    if type(dtype) is Opaque:
+        return dtype.cell.is_whole
+    name = dtype.name.lower() if type(dtype) is External else ""
+    return any(word in name for word in ("long", "int", "bool", "byte"))
+
+
+def _without_graph(m: Machine, name: str, facts: Facts, operands: list[Opaque]) -> Value:
+    if name == "item":
+        return number(tensors.cut(m, operands, "item"))
+    if name in ("tolist", "numpy"):
+        if operands and facts.refuses:
+            storages.hand_over(m, operands[0], "numpy")
+        result = tensors.fact()
+        result.cell.node = tensors.cut(m, operands, "numpy" if name == "numpy" else "tolist")
+        return Opaque(result.cell)
+    if facts.result in ("number", "other", "none"):
+        return tensors.fact()
+    if facts.draws:
+        return tensor(tensors.cut(m, operands, "sample"))
+    if facts.views and facts.result == "float" and operands:
+        alias = storages.view_of(operands[0], tensors.cut(m, operands, "detach"))
+        alias.cell.is_detached = True
+        return alias
+    result = tensors.discrete(m, list(operands))
+    result.cell.is_whole = facts.result == "integer"
+    return result

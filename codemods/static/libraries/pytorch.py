@@ -30,6 +30,7 @@ from . import (
     builtins,
     distributions,
     networks,
+    operations,
     storages,
     tensors,
     training,
@@ -76,7 +77,7 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
         args = [arg.native if type(arg) is Instance else arg for arg in args]
     if any(value.cell.number and value.cell.node for value in tensors.operands_of(args[:1])):
         m.mistake(f"{last} of a number")
-    return tensors.apply(m, last, args, kwargs)
+    return operations.apply(m, name, args, kwargs)
 
 
 def _plain(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:

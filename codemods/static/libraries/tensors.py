@@ -1,4 +1,4 @@
-"""Tensors: their operators, their methods and torch's functions, by the table of operations."""
+"""Tensors as values: how they are made, indexed and cut, and what makes them require grad."""
 
 from __future__ import annotations
 
@@ -6,37 +6,32 @@ import itertools
 from collections.abc import Iterable
 
 from ...autograd.trace import Form, Node, Op, Weights
+from ...torchspec import table
 from ..machine import Machine
 from ..values import (
     MISSING,
-    TURNS,
     External,
     Items,
     Keywords,
     Opaque,
     Seq,
-    Stream,
     Value,
     argument,
-    number,
     opaques_in,
     storage_of,
     tensor,
     unknown,
 )
-from . import operations, storages
-from .operations import COMPUTE, OPERATIONS
+from . import storages
 from .storages import view_of
 
-_OPERATORS: dict[str, tuple[Op, bool]] = {
-    "add": ("add", False),
-    "sub": ("subtract", False),
-    "mul": ("multiply", True),
-    "truediv": ("multiply", True),
-    "pow": ("compute", True),
-    "matmul": ("compute", True),
-}
-_OTHER_METHODS = frozenset({"backward", "requires_grad_", "retain_grad", "data", "grad", "T"})
+# Methods of tensors that lists, dicts, strings, modules and plots have too.
+AMBIGUOUS = table.CONVERSIONS | frozenset("split sort add select new log all any scatter".split())
+# Members of tensors that are likelier to be a field or method of something else.
+_RARE = frozenset(
+    """H angle char cov det diff fill fix histogram index inner logit name negative outer positive
+    put quantile resize sign storage take unique volatile""".split()
+)
 _TENSOR = External("torch.Tensor")
 
 
@@ -46,18 +41,11 @@ def is_tensor(value: Opaque) -> bool:
 
 
 def is_tensor_attribute(name: str) -> bool:
-    return (
-        name in OPERATIONS
-        or name in _OTHER_METHODS
-        or name in operations.CUTS
-        or name in operations.CONVERSIONS
-        or name in operations.RANKINGS
-        or name in operations.SPLITS
-        or name in operations.QUERIES
-        or name in operations.FACTORIES
-        or name in operations.FACTS
-        or (name.endswith("_") and (name[:-1] in OPERATIONS or name in operations.WRITES))
-    )
+    """Tensors have it, and floats and most other things do not."""
+    if name in _RARE:
+        return False
+    is_own = name in OWN_METHODS or name in ("backward", "retain_grad", "grad")
+    return is_own or (table.method(name) is not None and not hasattr(0.0, name))
 
 
 def same_type(value: Value) -> Value:
@@ -92,40 +80,6 @@ def operands_of(args: Iterable[Value], kwargs: Keywords | None = None) -> list[O
     return found
 
 
-def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
-    operands = [side for side in (left, right) if type(side) is Opaque]
-    for operand in operands:
-        note_tensor(operand)
-    if name not in _OPERATORS:
-        return discrete(m, operands)
-    op, saves = _OPERATORS[name]
-    node = m.operation(op, operands, "divide" if name == "truediv" else "operator", saves)
-    if node is not None:
-        _describe_operator(node, operands)
-    if all(operand.cell.number for operand in operands):
-        return number(node)
-    result = tensor(node)
-    if not any(map(is_tensor, operands)):
-        result.cell.tensor = None
-    return result
-
-
-def _describe_operator(node: Node, operands: list[Opaque]) -> None:
-    if (len(operands) > 1 or node.op == "multiply") and len(node.parents) + len(node.weights) < 2:
-        storages.save(node, [])
-    shaped = [o for o in operands if o.cell.tensor and not (o.cell.node or o.cell.scalar)]
-    node.scalar = not (shaped or node.weights) and all(p.origin.scalar for p in node.parents)
-    if not (shaped or node.weights) and all(p.origin.otherwise for p in node.parents):
-        node.otherwise = "number"
-    if shaped and node.op != "cut" and node.form == "operator":
-        node.form = "function"
-
-
-def arithmetic_in_place(m: Machine, name: str, target: Opaque, right: Value) -> Value:
-    op, saves = _OPERATORS.get(name, ("compute", True))
-    return write(m, target, [right], "operator", saves, op)
-
-
 def write(
     m: Machine,
     target: Opaque,
@@ -133,11 +87,12 @@ def write(
     form: Form,
     saves: bool = False,
     op: Op = "copy",
+    saved: list[Opaque] | None = None,
 ) -> Opaque:
     sources = operands_of(values)
     for source in sources if m.grad_enabled else ():
         note_tensor(source)
-    return storages.write(m, target, sources, form, saves, op)
+    return storages.write(m, target, sources, form, saves, op, saved)
 
 
 def index(m: Machine, value: Opaque, is_basic: bool) -> Opaque:
@@ -234,15 +189,16 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value:
     if name == "grad":
         probe(value)
         return value.derive(".grad", tensor)
-    if name in ("T", "mT", "real"):
-        return view_of(value, m.operation("view", [value], "function"))
     if name == "requires_grad" and cell.leaf is not None:
         return cell.leaf.trainable
     if name == "requires_grad" and cell.node is not None and (cell.node.sure or not cell.node.live):
         return cell.node.sure
-    if name in operations.FACTS or name == "requires_grad":
-        return value.derive(name, fact)
-    return MISSING
+    row = table.method(name)
+    if row is None or not row.is_attribute or (name in _RARE and not cell.tensor):
+        return MISSING
+    if row.usual.saves:
+        return view_of(value, m.operation("view", [value], "function"))
+    return value.derive(name, fact)
 
 
 def fact() -> Opaque:
@@ -252,151 +208,43 @@ def fact() -> Opaque:
     return result
 
 
-def apply(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
-    """A function of torch, or the method of that name with the tensor as its first argument."""
-    subject = args[0] if args else None
-    if type(subject) is Stream:
-        args = [Seq(itertools.islice(subject.start().iterator, TURNS)), *args[1:]]
-    if name == "register_hook" and type(subject) is Opaque and _has_lost_its_graph(subject):
-        m.mistake("a hook on a tensor with no graph")
-    if (
-        name == "stack"
-        and type(subject) is Seq
-        and any(type(i) is not Opaque for i in subject.items)
-    ):
-        m.mistake("a stack of what is no tensor")
-    if name in operations.QUERIES:
-        return fact()
-    if name in operations.FACTORIES:
-        return made(m, None, kwargs, scalar=type(subject) is Seq and not subject.items)
-    if type(subject) is Opaque:
-        note_tensor(subject)
-        if name in operations.CONVERSIONS:
-            return _converted(m, subject, name, [*args[1:], *kwargs.values()])
-        if name[-1] == "_" and name[0] != "_":
-            return _method_in_place(m, subject, name, args[1:], kwargs)
-    operands = operands_of(args, kwargs)
-    if name in operations.CUTS:
-        return _cut_result(m, name, operands)
-    if name in operations.SPLITS and type(subject) is Opaque:
-        pieces = argument(args, kwargs, 1, "chunks") if name == "chunk" else None
-        count = pieces if isinstance(pieces, int) and pieces <= 8 else None
-        parts = rows(m, subject, count)
-        if count is not None:
-            return Seq(parts.iterator, "tuple")
-        return Stream(lambda: rows(m, subject))
-    operation = OPERATIONS.get(name, COMPUTE)
-    node = m.operation(
-        operation.op, operands, operations.FORMS.get(name, "function"), operation.saves
-    )
-    has_dimension = len(args) > 1 or "dim" in kwargs or "axis" in kwargs
-    if not operation.saves_operands:
-        storages.save(node, [])
-    if node is not None:
-        node.scalar = _is_scalar(node, name, has_dimension, kwargs)
-    if name in operations.RANKINGS and _ranks(name, args, has_dimension):
-        ranked = Seq([tensor(node), discrete(m, [subject])], "tuple")
-        ranked.fields = ("values", "indices")
-        if node is not None:
-            node.whole = False
-        return ranked
-    if name in operations.TUPLES and node is not None:
-        node.tensor = False
-        result = unknown()
-        result.cell.node = node
-        return Opaque(result.cell)
-    if operation.op == "view" and type(subject) is Opaque:
-        return view_of(subject, node)
-    return made(m, node, kwargs)
-
-
-def _has_lost_its_graph(value: Opaque) -> bool:
-    return value.node is not None and not (value.node.live or value.cell.leaf)
-
-
 def made(m: Machine, node: Node | None, kwargs: Keywords, scalar: bool = False) -> Opaque:
     result = tensor(node)
     result.cell.scalar = scalar
     return require_grad(m, result, kwargs["requires_grad"]) if "requires_grad" in kwargs else result
 
 
-def _ranks(name: str, args: list[Value], has_dimension: bool) -> bool:
-    if name in ("max", "min") and len(args) == 2 and type(args[1]) is Opaque:
-        return args[1].cell.hint is not MISSING or args[1].cell.number or args[1].cell.name == "dim"
-    return has_dimension or name not in operations.REDUCTIONS
+def _register_hook(m: Machine, value: Opaque, args: list[Value], kwargs: Keywords) -> Opaque:
+    if value.node is not None and not (value.node.live or value.cell.leaf):
+        m.mistake("a hook on a tensor with no graph")
+    return fact()
 
 
-def _is_scalar(node: Node, name: str, has_dimension: bool, kwargs: Keywords) -> bool:
-    if name.endswith(("_loss", "entropy", "_with_logits", "kl_div")):
-        return (
-            kwargs.get("reduction", "mean") in ("mean", "sum", "batchmean")
-            and "reduce" not in kwargs
-        )
-    if name in operations.REDUCTIONS and (not has_dimension or name in ("dist", "dot")):
-        return True
-    elementwise = name in ("abs", "sqrt", "exp", "log", "log10", "square", "clone", "neg", "pow")
-    return elementwise and not node.weights and all(p.origin.scalar for p in node.parents)
+def _requires_grad(m: Machine, value: Opaque, args: list[Value], kwargs: Keywords) -> Opaque:
+    note_tensor(value)
+    return require_grad(m, value, argument(args, kwargs, 0, "requires_grad", True))
 
 
-def _converted(m: Machine, value: Opaque, name: str, args: list[Value]) -> Opaque:
-    if any(map(_is_whole, args)):
-        return discrete(m, [value])
-    parent = value.node
-    if parent is None or not parent.live:
+def _detach_in_place(m: Machine, value: Opaque, args: list[Value], kwargs: Keywords) -> Opaque:
+    note_tensor(value)
+    m.effects += 1
+    if value.cell.leaf is not None and value.cell.leaf.listed:
+        set_trainable(m, value.cell.leaf, False)
         return value
-    node = m.node("view", (parent,), form="function")
-    node.scalar, node.tensor = parent.origin.scalar, True
-    return Opaque(value.cell, node)
+    value.cell.node = cut(m, [value], "detach")
+    value.cell.storage = storage_of(value.cell)
+    value.cell.viewed = value.cell.leaf = None
+    if value.cell.whole is not None:
+        value.cell.whole.node = value.cell.node  # its other items are taken to follow
+    return Opaque(value.cell)
 
 
-def _is_whole(dtype: Value) -> bool:
-    if type(dtype) is Opaque:
-        return dtype.cell.is_whole
-    name = dtype.name.lower() if type(dtype) is External else ""
-    return any(word in name for word in ("long", "int", "bool", "byte"))
-
-
-def _cut_result(m: Machine, name: str, operands: list[Opaque]) -> Opaque:
-    if operations.CUTS[name] == "discrete":
-        return discrete(m, list(operands))
-    if name == "numpy" and operands:
-        storages.hand_over(m, operands[0], "numpy")
-    node = cut(m, operands, operations.CUTS[name])
-    if name == "item":
-        return number(node)
-    if name in ("tolist", "numpy"):
-        result = fact()
-        result.cell.node = node
-        return Opaque(result.cell)
-    if name != "detach" or not operands:
-        return tensor(node)
-    alias = view_of(operands[0], node)
-    alias.cell.is_detached = True
-    return alias
-
-
-def _method_in_place(
-    m: Machine, value: Opaque, name: str, args: list[Value], kwargs: Keywords
-) -> Value:
-    if name == "requires_grad_":
-        return require_grad(m, value, argument(args, kwargs, 0, "requires_grad", True))
-    if name == "detach_":
-        m.effects += 1
-        if value.cell.leaf is not None and value.cell.leaf.listed:
-            set_trainable(m, value.cell.leaf, False)
-            return value
-        value.cell.node = cut(m, [value], "detach")
-        value.cell.storage = storage_of(value.cell)
-        value.cell.viewed = value.cell.leaf = None
-        if value.cell.whole is not None:
-            value.cell.whole.node = value.cell.node  # its other items are taken to follow
-        return Opaque(value.cell)
-    operation = OPERATIONS.get(name[:-1], COMPUTE)
-    if name in ("copy_", "fill_", "zero_"):
-        operation = OPERATIONS["clone"]
-    if operation.op == "view":
-        return value
-    return write(m, value, [*args, *kwargs.values()], "function", operation.saves, operation.op)
+# These change how autograd treats a tensor, and compute nothing.
+OWN_METHODS = {
+    "register_hook": _register_hook,
+    "requires_grad_": _requires_grad,
+    "detach_": _detach_in_place,
+}
 
 
 def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 from ...autograd.trace import Optimizer, Weights
+from ...torchspec.table import CONVERSIONS
 from ..guess import names
 from ..machine import Machine, is_trainable
 from ..syntax import dotted
@@ -77,7 +78,8 @@ def attribute(m: Machine, owner: Opaque, name: str) -> Value:
         if cell.tensor or cell.leaf or _is_tensor_method(owner, name):
             if name == "new_tensor":
                 return Native(lambda args, kwargs: tensors.construct(m, name, args, kwargs))
-            return Native(lambda args, kwargs: tensors.apply(m, name, [owner, *args], kwargs))
+            path = f"torch.Tensor.{name}"
+            return Native(lambda args, kwargs: operations.apply(m, path, [owner, *args], kwargs))
     return _member(m, owner, name)
 
 
@@ -91,7 +93,7 @@ def _is_tensor_method(owner: Opaque, name: str) -> bool:
     if not tensors.is_tensor_attribute(name) or name == "requires_grad_":
         return False
     if owner.cell.node is None:
-        return name not in operations.AMBIGUOUS and name not in operations.CONVERSIONS
+        return name not in tensors.AMBIGUOUS
     return owner.cell.node.sure or name not in ("log", "add", "split", "sort")
 
 
@@ -101,7 +103,7 @@ def _member(m: Machine, owner: Opaque, name: str) -> Value:
         found = networks.attribute(m, owner, name)
         if found is not MISSING:
             return found
-    if name in operations.CONVERSIONS or name in ("share_memory", "apply"):
+    if name in CONVERSIONS or name in ("share_memory", "apply"):
         if cell.held:
             return Native(lambda args, kwargs: owner)
     elif name in ("forward", "__call__") or (name == "module" and cell.weights):

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ..libraries import collections, tensors, text
+from ..libraries import collections, operations, tensors, text
 from ..machine import Machine
 from ..values import (
     MISSING,
@@ -68,7 +68,7 @@ def binary(m: Machine, kind: type, left: Value, right: Value) -> Value:
             if subject.cell.plain:
                 return text.made_of(left, right)
         elif tensors.involves_tensor(left, right):
-            return tensors.arithmetic(m, name, left, right)
+            return operations.arithmetic(m, name, left, right)
         return _on_unknown(m, kind, subject, left, right)
     if is_constant(left) and is_constant(right):
         return _on_constants(m, kind, left, right)
@@ -84,7 +84,7 @@ def in_place(m: Machine, kind: type, left: Value, right: Value) -> Value:
         collections.extend(m, left, right)
         return left
     if type(left) is Opaque and (left.cell.tensor or left.cell.leaf):
-        return tensors.arithmetic_in_place(m, _BINARY[kind][0], left, right)
+        return operations.arithmetic_in_place(m, _BINARY[kind][0], left, right)
     result = binary(m, kind, left, right)
     if type(result) is int and any(level.is_loop for level in m.frame.stack) and kind is ast.Add:
         return Count(result)

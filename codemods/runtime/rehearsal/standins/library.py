@@ -17,6 +17,7 @@ from typing import Any
 
 import torch
 
+from ....torchspec import table
 from ....torchspec.models import WRAPPERS, model_of
 from ..stage import stage
 from . import frameworks, gradients, modules, optimizers, utilities
@@ -51,7 +52,6 @@ _REAL = {
     types: "SimpleNamespace",
     typing: "NamedTuple TypedDict cast TYPE_CHECKING",
 }
-_OPERATION_MODULES = ("torch", "torch.nn.functional", "torch.linalg", "torch.fft", "torch.special")
 
 
 def _grad_mode(mode: Any = True) -> Any:
@@ -199,11 +199,7 @@ def _call_torch(owner: str, name: str, args: tuple[Any, ...], kwargs: dict[str, 
     if owner == "torch.distributed" and name in ("all_reduce", "reduce", "broadcast"):
         operate("clone", args[:1], {}, None)  # refuses a float, as the real one does
         return unknown(name)
-    if owner in _OPERATION_MODULES and not name.startswith(("is_", "set_", "get_")):
-        real = _real_torch(f"{owner}.{name}")
-        is_builtin = isinstance(real, types.BuiltinFunctionType)
-        if is_builtin or owner != "torch" or getattr(real, "__module__", "") == "torch.functional":
-            returns_several = name in ("meshgrid", "var_mean", "std_mean", "broadcast_tensors")
-            is_plain = not returns_several and owner != "torch.linalg"
-            return operate(name, args, kwargs, Kind.TENSOR if is_plain else Kind.UNKNOWN)
+    path = f"{owner}.{name}"
+    if table.operation(path) is not None and name.islower() and not name.startswith("is_"):
+        return operate(path, args, kwargs, Kind.TENSOR)
     return NotImplemented

@@ -7,12 +7,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import torch
-
+from ....torchspec import table
 from ..stage import stage
-from . import tables
-from .operations import set_requires_grad
-from .values import Kind, Value, keeping, mix, operands, parameter, saving, unknown
+from .operations import Bound, apply_weights, describe, perform, set_requires_grad
+from .values import Kind, Value, operands, parameter, saving, unknown
 
 
 def weight_of(thing: Value) -> Value:
@@ -51,13 +49,6 @@ def parameters_of(thing: Any) -> list[Value]:
 
 def _wrapped_weights(inner: Any) -> list[Value]:
     return Module.parameters(inner) if isinstance(inner, Module) else [inner]
-
-
-def apply_weights(values: list[Value], weights: list[Value], kind: Kind) -> Value:
-    tensor = values[0].tensor if len(values) == 1 else mix(values)
-    for weight in weights:
-        tensor = tensor * weight.tensor
-    return Value(kind, "result", torch.sin(tensor))
 
 
 def note_weights(weights: Iterable[Value]) -> None:
@@ -287,29 +278,28 @@ class ModuleDict(ModuleList):
 
 
 class Layer(Module):
-    """The base of the classes in `torch.nn`. A subclass's `_name` is its row in the tables."""
+    """The base of the classes in `torch.nn`. A subclass's `_name` is its row in the table."""
 
     _name = ""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if self._name.startswith(tables.WEIGHTED_LAYERS):
+        row = table.layer(self._name) or table.UNLISTED
+        settings = row.constructor.bind(args, kwargs)
+        vars(self).update((name, value) for name, value in settings if name in row.options)
+        if table.layer_facts(self._name, _settings(self), describe).weights:
             self.weight = parameter(f"a {self._name} layer")
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if self._name == "Identity":
             return args[0]
-        values = operands([*args, *kwargs.values()])
-        if self._name.startswith(tables.KEEPING_LAYERS):
-            return keeping(values, Kind.TENSOR)
-        if not self._name.startswith(tables.WEIGHTED_LAYERS):
-            return saving(values, Kind.TENSOR)
-        output = apply_weights(values, operands([vars(self).get("weight")]), Kind.TENSOR)
-        shape = tables.LAYER_RESULTS.get(self._name)
-        return output if shape is None else _copies(output, shape)
+        bound = (table.layer(self._name) or table.UNLISTED).signature.bind(args, kwargs)
+        facts = table.layer_facts(self._name, [*_settings(self), *bound], describe)
+        weights = operands([vars(self).get("weight")]) if facts.weights else []
+        return perform(facts, bound, Kind.TENSOR, weights)
 
 
-def _copies(output: Value, shape: Any) -> Any:
-    return keeping([output]) if shape is None else tuple(_copies(output, part) for part in shape)
+def _settings(layer: Layer) -> Bound:
+    return list(vars(layer).items())
 
 
 @functools.cache

@@ -9,10 +9,10 @@ import torch
 
 from ....torchspec.models import HANDING_BACK
 from ..stage import stage
-from . import gradients, tables
+from . import gradients
 from .arguments import completed
-from .modules import Module, apply_weights, note_weights, parameters_of, weight_of, weights_within
-from .operations import operate, set_requires_grad
+from .modules import Module, note_weights, parameters_of, weight_of, weights_within
+from .operations import apply_weights, operate, set_requires_grad
 from .optimizers import Optimizer, optimizer_for
 from .values import Kind, Value, cutting, operands, saving, unknown
 
@@ -107,8 +107,8 @@ def _call_method(receiver: Value, name: str, args: Arguments, kwargs: dict[str, 
             answer = role(receiver, name, args, kwargs)
             if answer is not NotImplemented:
                 return answer
-    if name in tables.SAME or callable(getattr(torch.Tensor, name, None)):
-        return operate(name, (receiver, *args), kwargs, None)
+    if callable(getattr(torch.Tensor, name, None)):
+        return operate(f"torch.Tensor.{name}", (receiver, *args), kwargs, None)
     return NotImplemented
 
 

@@ -230,6 +230,10 @@ class Value:
     def __pow__(self, other: Any) -> Value:
         return saving(operands([self, other]))
 
+    def __mod__(self, other: Any) -> Value:
+        is_tracked = isinstance(other, Value) and other.is_tracked
+        return (saving if is_tracked else keeping)(operands([self, other]))
+
     def __neg__(self) -> Value:
         return result([self], self.tensor.neg())
 
@@ -275,7 +279,7 @@ class Value:
 
     __rsub__ = __sub__
     __rmul__ = __matmul__ = __rmatmul__ = __mul__
-    __rpow__ = __rtruediv__ = __mod__ = __rmod__ = __pow__
+    __rpow__ = __rtruediv__ = __rmod__ = __pow__
     __le__ = __gt__ = __ge__ = __floordiv__ = __rfloordiv__ = __lt__
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __lt__
     __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __lt__
