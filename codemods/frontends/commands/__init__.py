@@ -47,12 +47,13 @@ def _run() -> int:
         if isinstance(error, click.UsageError) and sys.argv[1:]:  # with none, it is the help page
             error = click.UsageError(printable(error.format_message()), error.ctx)
         error.show()
-    except (click.Abort, KeyboardInterrupt):
-        complain("interrupted")
-        return _INTERRUPTED
     except SetupError as error:
         complain(str(error))
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        # Python 3.11 wraps an interrupt that comes while a class is being made.
+        if isinstance(error.__cause__ or error, KeyboardInterrupt) or type(error) is click.Abort:
+            complain("interrupted")
+            return _INTERRUPTED
         if os.environ.get("GRADMEND_DEBUG"):
             raise
         if isinstance(error, OSError):
