@@ -115,14 +115,8 @@ def result_of(outcome: Outcome, patch: bytes = b"") -> Result:
 
 
 def as_json(result: Result) -> dict[str, Any]:
-    return {
-        "version": JSON_VERSION,
-        "findings": [asdict(finding) for finding in result.findings],
-        "notices": [asdict(notice) for notice in result.notices],
-        "errors": [asdict(error) for error in result.errors],
-        "backwards": asdict(result.backwards),
-        "run": result.run and asdict(result.run),
-    }
+    fields = {name: value for name, value in asdict(result).items() if name != "patch"}
+    return {"version": JSON_VERSION, **fields}
 
 
 def _finding(outcome: Outcome, finding: findings.Finding) -> Finding:

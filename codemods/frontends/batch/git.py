@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import PIPE
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -107,9 +107,7 @@ class Repository:
     def files(self) -> dict[str, Entry]:
         """The commit's regular files, by path. Links and submodules are left out."""
         entries = {}
-        for row in filter(
-            None, self._git("ls-tree", "-rz", "--full-tree", self.commit).split(b"\0")
-        ):
+        for row in self._git("ls-tree", "-rz", "--full-tree", self.commit).split(b"\0")[:-1]:
             header, _, path = row.partition(b"\t")
             mode, _, blob = header.decode().split()
             if mode.startswith(_REGULAR_FILE):
@@ -139,10 +137,8 @@ class Repository:
         tree = self._tree_with(changes)
         if tip := self.branch_tip(branch):
             # A run that was interrupted just after it made the branch left exactly this.
-            if self._text("rev-parse", f"{tip}^{{tree}}", f"{tip}^@").split() == [
-                tree,
-                self.commit,
-            ]:
+            content_and_parents = self._text("rev-parse", f"{tip}^{{tree}}", f"{tip}^@").split()
+            if content_and_parents == [tree, self.commit]:
                 return tip
             raise SetupError(f"the branch {branch} already exists; choose another name")
         commit = self._text(
@@ -174,15 +170,11 @@ class Repository:
                 variables |= {f"{role}_NAME": "gradmend", f"{role}_EMAIL": "gradmend@localhost"}
         return variables
 
-    def _git(
-        self, *arguments: str, data: bytes = b"", variables: Mapping[str, str] | None = None
-    ) -> bytes:
-        return git("--git-dir", self.git_dir, *arguments, data=data, variables=variables)
+    def _git(self, *arguments: str, **options: Any) -> bytes:
+        return git("--git-dir", self.git_dir, *arguments, **options)
 
-    def _text(
-        self, *arguments: str, data: bytes = b"", variables: Mapping[str, str] | None = None
-    ) -> str:
-        return self._git(*arguments, data=data, variables=variables).decode().strip()
+    def _text(self, *arguments: str, **options: Any) -> str:
+        return self._git(*arguments, **options).decode().strip()
 
 
 def _create_like(url: str, git_dir: str) -> None:
