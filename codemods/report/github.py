@@ -40,6 +40,8 @@ def _story(finding: Finding) -> Iterator[str]:
         yield f"  {wording.place(note.path, note.cell, note.line)}: {note.note}"
     for assumption in finding.assumptions:
         yield f"assuming: {assumption}"
+    if finding.why_no_patch:
+        yield f"no patch: {finding.why_no_patch}"
     if finding.fix and finding.fix.verdict != "refuted":
         yield f"repair ({finding.fix.verdict}): {finding.fix.description}"
     elif finding.advice:

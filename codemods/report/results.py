@@ -31,6 +31,8 @@ class Fix:
     verdict: findings.Verdict
     method: findings.Method | None
     evidence: str
+    passed: tuple[str, ...]
+    unchecked: tuple[str, ...]
     applied: bool
     edits: tuple[Edit, ...]
 
@@ -58,6 +60,7 @@ class Finding:
     assumptions: tuple[str, ...]
     advice: str
     fix: Fix | None
+    why_no_patch: str = ""
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,7 @@ def _finding(outcome: Outcome, finding: findings.Finding) -> Finding:
         trace=tuple(Note(at.path, at.cell, at.line, text) for at, text in notes),
         assumptions=finding.fault.assumptions,
         advice=finding.advice,
+        why_no_patch=finding.why_no_patch,
         fix=_fix(outcome, finding.repair, outcome.applied(finding)) if finding.repair else None,
     )
 
@@ -139,6 +143,8 @@ def _fix(outcome: Outcome, repair: findings.Repair, applied: bool) -> Fix:
         verdict=repair.evidence.verdict,
         method=repair.evidence.method,
         evidence=repair.evidence.summary,
+        passed=repair.evidence.passed,
+        unchecked=repair.evidence.unchecked,
         applied=applied,
         edits=tuple(
             Edit(*outcome.region_between(edit.path, edit.start, edit.end), text=edit.text)

@@ -91,6 +91,8 @@ def _result(finding: Finding) -> Json:
         "locations": [_location(finding.path, finding.cell, _region(finding))],
         "properties": {"assumptions": finding.assumptions, "advice": finding.advice},
     }
+    if finding.why_no_patch:
+        result["properties"]["whyNoPatch"] = finding.why_no_patch
     if finding.trace:
         steps = [
             _location(note.path, note.cell, _line(note.line))

@@ -56,7 +56,12 @@ def _repair(outcome: Outcome, finding: Finding, width: int, with_diff: bool) -> 
         evidence = repair.evidence
         if evidence.verdict != "not-run" or outcome.action != "check":
             style = _VERDICT_STYLES[evidence.verdict]
-            yield from _remark(wording.verdict(evidence), evidence.summary, width, style)
+            yield from _remark(wording.verdict(evidence), evidence.headline, width, style)
+            for mark, check in wording.checklist(evidence):
+                first, rest = f"{_MARGIN}   {mark} ", f"{_MARGIN}     "
+                yield from map(Text, _wrap(wording.printable(check), width, first, rest))
+    if finding.why_no_patch:
+        yield from _remark("no patch", finding.why_no_patch, width)
     if finding.advice and not finding.accepted:
         yield from _remark("advice", finding.advice, width)
 

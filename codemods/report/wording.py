@@ -62,6 +62,11 @@ def verdict(evidence: Evidence) -> str:
     return f"{evidence.verdict} {link} {_METHODS[evidence.method]}"
 
 
+def checklist(evidence: Evidence) -> list[tuple[str, str]]:
+    """Each check with its mark."""
+    return [("✓", text) for text in evidence.passed] + [("-", text) for text in evidence.unchecked]
+
+
 def worth_showing(finding: Finding) -> bool:
     """Whether there is a patch to show. A refuted one would invite the reader to copy it."""
     return finding.repair is not None and finding.repair.evidence.verdict != "refuted"

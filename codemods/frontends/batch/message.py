@@ -22,7 +22,8 @@ def commit_message(outcome: Outcome) -> str:
             finding.message,
             *(f"Assuming: {assumption}" for assumption in finding.fault.assumptions),
             f"Repair: {finding.repair.description}",
-            f"{verdict}: {evidence.summary}" if evidence.summary else f"{verdict}.",
+            f"{verdict}: {evidence.headline}" if evidence.summary else f"{verdict}.",
+            *(f"{mark} {check}" for mark, check in wording.checklist(evidence)),
         ]
         heading = f"{wording.place(at.path, at.cell, at.line)}: {finding.rule}"
         paragraphs.append("\n".join([wording.printable(heading), *map(_indented, lines)]))

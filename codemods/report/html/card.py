@@ -38,6 +38,7 @@ def card(outcome: Outcome, finding: Finding) -> Element:
         tag("table", "trace", *(_step(outcome, note) for note in finding.trace)),
         _remark("Assuming", "; ".join(assumptions)) if assumptions else None,
         *(_repair(outcome, finding, finding.repair) if finding.repair else ()),
+        _remark("No patch", finding.why_no_patch) if finding.why_no_patch else None,
         _remark("Advice", finding.advice) if finding.advice and not finding.accepted else None,
         data_rule=finding.rule,
         data_severity=finding.severity,
@@ -63,7 +64,10 @@ def _repair(outcome: Outcome, finding: Finding, repair: Repair) -> Iterator[Elem
     if shown:
         yield from map(_side_by_side, hunks(outcome, repair.edits, context=2))
     if repair.evidence.summary:
-        yield _remark(wording.verdict(repair.evidence).capitalize(), repair.evidence.summary)
+        yield _remark(wording.verdict(repair.evidence).capitalize(), repair.evidence.headline)
+    if checks := wording.checklist(repair.evidence):
+        items = (tag("li", "", *prose(check), data_mark=mark) for mark, check in checks)
+        yield tag("ul", "checks", *items)
 
 
 def _side_by_side(hunk: Hunk) -> Element:
