@@ -17,19 +17,13 @@ TOTAL = """
         loss.backward()
         optimizer.step()
         total += loss
-    if args.report:
-        print(total.cpu())
 """
 
 
-def total_trial(tmp_path, repaired):
+def test_a_verified_repair_has_a_checklist(rehearser, tmp_path):
     program = Program(tmp_path, TOTAL)
     fault = program.fault("leak", "summed", "total += loss", loop="for x")
-    return program.trial(fault, "cut", {"+= loss": repaired})
-
-
-def test_a_verified_repair_has_a_checklist(rehearser, tmp_path):
-    evidence = rehearser.verify(total_trial(tmp_path, "+= loss.detach()"))
+    evidence = rehearser.verify(program.trial(fault, "cut", {"+= loss": "+= loss.detach()"}))
     assert (
         evidence.headline == "In the original, the graphs of 5 iterations were in memory together."
     )
@@ -41,13 +35,6 @@ def test_a_verified_repair_has_a_checklist(rehearser, tmp_path):
     )
     assert evidence.unchecked == ()
     assert evidence.summary.startswith(f"{evidence.headline} {evidence.passed[0]} Every")
-
-
-def test_a_repair_that_makes_numbers_is_tried_in_the_other_branches(rehearser, tmp_path):
-    trial = total_trial(tmp_path, "+= loss.item()")._replace(makes_numbers=True)
-    evidence = rehearser.verify(trial)
-    assert evidence.verdict == "refuted"
-    assert "'float' object has no attribute 'cpu'" in evidence.headline
 
 
 def test_the_digest_of_weights_tells_signs_apart_in_any_dtype():

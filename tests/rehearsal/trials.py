@@ -66,7 +66,8 @@ class Program:
 
     def trial(self, fault, effect, replacements):
         edits = tuple(self._edit(old, new) for old, new in replacements.items())
-        return Trial(fault, effect, self.project, self.project.patched(edits), edits)
+        makes_numbers = any(".item()" in new for new in replacements.values())
+        return Trial(fault, effect, self.project, self.project.patched(edits), edits, makes_numbers)
 
     def _edit(self, old, new):
         """Only the characters that differ, as a real rewrite gives."""

@@ -9,7 +9,7 @@ from typing import Any
 from ..recorder.sites import NOWHERE, Nesting, Site
 
 
-class Call:
+class OpenCall:
     """A call expression whose callee is known and whose result is not."""
 
     __slots__ = ("callbacks", "callee", "driver", "is_own", "site", "subjects")
@@ -24,7 +24,7 @@ class Call:
         self.subjects: dict[int, tuple[str, Callable[[], Any]]] | None = None
 
 
-class Frame:
+class OpenFrame:
     """One execution of a function or module of the project."""
 
     __slots__ = (
@@ -40,11 +40,11 @@ class Frame:
         "statement",
     )
 
-    def __init__(self, function: Site, base: Nesting | None, outer: Frame | None) -> None:
+    def __init__(self, function: Site, base: Nesting | None, outer: OpenFrame | None) -> None:
         self.function, self.outer = function, outer
         self.base = self.level = base
         self.loops: list[Nesting] = []  # the iteration of each loop statement, outermost first
-        self.calls: list[Call] = []
+        self.calls: list[OpenCall] = []
         self.statement = function
         self.operands: dict[Site, list[Any]] = {}  # what each unfinished operation was given
         self.owners: dict[Site, int] = {}  # the object that an attribute or item is read from
@@ -63,7 +63,7 @@ class Frame:
         if self.operands:
             self.operands.clear()
 
-    def end_call(self, site: Site) -> Call | None:
+    def end_call(self, site: Site) -> OpenCall | None:
         calls = self.calls
         while calls:
             call = calls.pop()
@@ -81,9 +81,9 @@ class Frame:
 
 class Thread(threading.local):
     def __init__(self) -> None:
-        self.frame = Frame(NOWHERE, None, None)
+        self.frame = OpenFrame(NOWHERE, None, None)
 
-    def leave(self, function: Site) -> Frame | None:
+    def leave(self, function: Site) -> OpenFrame | None:
         frame = self.frame
         # A lambda has no `finally`, so one that raised is still on top.
         while frame.outer and frame.function is not function and frame.function.name == "<lambda>":

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..recorder.journal import MOST_ROWS, Journal
 from ..recorder.recording import Ending
 from ..recorder.sites import KEEPING_METHODS, KEPT, OWNER, SITES, Nesting, Site
-from .flow import Call, Frame, Thread
+from .flow import OpenCall, OpenFrame, Thread
 from .kinds import KINDS, NETWORK, OBJECT, OTHER, TENSOR, has_graph, is_keyed, is_model_part
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Hooks:
 
     def enter_module(self, key: int) -> None:
         outer = self.thread.frame
-        self.thread.frame = Frame(SITES[key], outer.level, outer)
+        self.thread.frame = OpenFrame(SITES[key], outer.level, outer)
 
     def enter(self, key: int, *arguments: Any) -> bool:
         """Whether this call of a function is recorded."""
@@ -56,7 +56,7 @@ class Hooks:
         return self.thread.frame is not outer
 
     def _push(
-        self, function: Site, outer: Frame, caller: FrameType | None, arguments: tuple[Any, ...]
+        self, function: Site, outer: OpenFrame, caller: FrameType | None, arguments: tuple[Any, ...]
     ) -> None:
         subject = arguments[0] if arguments else None
         is_method = KINDS[type(subject)] in (NETWORK, OBJECT)
@@ -69,10 +69,10 @@ class Hooks:
                 self._call_back(call, outer, function, subject if is_method else None)
         site, level = outer.place()
         kind = "forward" if function.name == "forward" and is_method else "call"
-        frame = self.thread.frame = Frame(function, Nesting(level, kind, site), outer)
+        frame = self.thread.frame = OpenFrame(function, Nesting(level, kind, site), outer)
         frame.recorded = len(self._journal.rows) + len(self._journal.events)
 
-    def _call_back(self, call: Call, outer: Frame, function: Site, subject: Any) -> None:
+    def _call_back(self, call: OpenCall, outer: OpenFrame, function: Site, subject: Any) -> None:
         """A library's own loop shows only in that it calls the same function again."""
         callback = function.key, id(subject)
         if call.driver is None or call.callbacks is None or call.subjects is None:
@@ -100,7 +100,7 @@ class Hooks:
     def resume(self, key: int, sent: Any) -> Any:
         outer = self.thread.frame
         site, level = outer.place()
-        self.thread.frame = Frame(SITES[key], Nesting(level, "call", site), outer)
+        self.thread.frame = OpenFrame(SITES[key], Nesting(level, "call", site), outer)
         return sent
 
     def reach(self, key: int) -> None:
@@ -111,7 +111,7 @@ class Hooks:
         if len(self._journal.rows) > MOST_ROWS:
             self._stop("size")
 
-    def _find_frame(self, statement: Site) -> Frame:
+    def _find_frame(self, statement: Site) -> OpenFrame:
         """An exception has left a lambda, or has been thrown into a generator."""
         thread = self.thread
         while thread.frame.function.name == "<lambda>" and thread.frame.outer:
@@ -147,7 +147,7 @@ class Hooks:
         return iteration.following(journal.graphs)
 
     def call(self, key: int, callee: Any) -> Any:
-        self.thread.frame.calls.append(Call(SITES[key], callee))
+        self.thread.frame.calls.append(OpenCall(SITES[key], callee))
         return callee
 
     def see_name(self, key: int, thing: Any) -> Any:

@@ -11,7 +11,7 @@ from ...torchspec import table
 from ..recorder.graphs import Graphs, Operand, Past
 from ..recorder.recording import INNER, LAYER, SCALAR, WHOLE, Row
 from ..recorder.sites import KEPT, OWNER, RECEIVER, TARGET, Nesting, Site
-from .flow import Call, Frame
+from .flow import OpenCall, OpenFrame
 from .kinds import FLOAT, KINDS, MAPPING, NETWORK, OBJECT, SEQUENCE, TENSOR, attributes, newest
 
 _CUTS = {
@@ -44,7 +44,7 @@ class Provenance:
             return self._graphs.loose(thing)
         return self._graphs.find(thing, site, level, operands)
 
-    def see(self, site: Site, frame: Frame, thing: Any, call: Call | None = None) -> None:
+    def see(self, site: Site, frame: OpenFrame, thing: Any, call: OpenCall | None = None) -> None:
         """`thing` is what the expression at `site` evaluated to."""
         kind = KINDS[type(thing)]
         operands = frame.operands.pop(site, ()) if frame.operands else ()
@@ -71,7 +71,7 @@ class Provenance:
                 given += found
 
     def _single(
-        self, site: Site, frame: Frame, thing: Any, operands: Sequence[Operand], call: Call | None
+        self, site: Site, frame: OpenFrame, thing: Any, operands: Sequence[Operand], call: OpenCall | None
     ) -> Past | None:
         graphs, level = self._graphs, frame.level
         is_tensor = not isinstance(thing, float)
@@ -100,7 +100,7 @@ class Provenance:
                 value.leaf.made = site, level
         return value
 
-    def _pass(self, site: Site, frame: Frame, value: Past, kind: Any) -> None:
+    def _pass(self, site: Site, frame: OpenFrame, value: Past, kind: Any) -> None:
         """Each expression that a graph passes through is a place where it could be cut."""
         aliases, source = value.aliases, value.current
         if site.form == "name":
@@ -120,7 +120,7 @@ class Provenance:
         level: Nesting | None,
         thing: Any,
         operands: Sequence[Operand],
-        call: Call | None,
+        call: OpenCall | None,
     ) -> Past | None:
         """A result with no graph keeps its past, to show what a cut hides."""
         is_enabled = torch.is_grad_enabled()
@@ -171,7 +171,7 @@ class Provenance:
             Row("cut" if how else "untracked", site.key, level, how or "", parents, (), flags)
         )
 
-    def handed_on(self, caller: Frame, arguments: Sequence[Any]) -> None:
+    def handed_on(self, caller: OpenFrame, arguments: Sequence[Any]) -> None:
         """Under `no_grad`, a library's network hands these to a layer of the project."""
         call = caller.calls[-1]
         for thing in arguments:
@@ -185,7 +185,7 @@ class Provenance:
         return site.count <= most
 
     def _compound(
-        self, site: Site, frame: Frame, thing: Any, operands: Sequence[Operand], call: Call | None
+        self, site: Site, frame: OpenFrame, thing: Any, operands: Sequence[Operand], call: OpenCall | None
     ) -> list[Operand]:
         is_object = KINDS[type(thing)] == OBJECT
         is_made = site.form in ("call", "display", "operator") and not (call and call.is_own)
@@ -202,7 +202,7 @@ class Provenance:
         return found if is_opened else []
 
     def _untracked_parts(
-        self, site: Site, frame: Frame, results: Any, operands: Sequence[Operand]
+        self, site: Site, frame: OpenFrame, results: Any, operands: Sequence[Operand]
     ) -> list[Operand]:
         """What `chunk` makes of a cut tensor, or `autograd.grad` returns without a graph."""
         if site.name == "grad":
@@ -216,7 +216,7 @@ class Provenance:
         site: Site,
         level: Nesting | None,
         operands: Sequence[Operand],
-        call: Call | None,
+        call: OpenCall | None,
     ) -> None:
         """A use that only a tensor allows rules out a repair that would make it a float."""
         if site.form not in ("call", "attribute") or site.name in _TAKE_FLOATS:
@@ -280,7 +280,7 @@ class Provenance:
             graphs.changed_by_hand(value.storage[0], site, level, checked=value.storage[1])
 
     def updated(
-        self, site: Site, frame: Frame, thing: Any, operands: Sequence[Operand]
+        self, site: Site, frame: OpenFrame, thing: Any, operands: Sequence[Operand]
     ) -> Past | None:
         """`thing` is what an augmented assignment computed."""
         if KINDS[type(thing)] == TENSOR:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..recorder.graphs import Graphs, Operand
 from ..recorder.sites import KEEPING_METHODS, Nesting, Site
-from .flow import Call, Frame
+from .flow import OpenCall, OpenFrame
 from .kinds import FLOAT, KINDS, MAPPING, NETWORK, SEQUENCE, TENSOR, attributes, size
 from .provenance import Provenance
 from .references import Reference, references
@@ -53,14 +53,14 @@ class Stores:
                 value.current = given[1]
             value.aliases[scope, name] = value.aliases[name] = value.current
 
-    def read_for_update(self, statement: Site, frame: Frame, thing: Any, key: Any) -> None:
+    def read_for_update(self, statement: Site, frame: OpenFrame, thing: Any, key: Any) -> None:
         if KINDS[type(thing)] in (TENSOR, FLOAT):
             value = self._provenance.find(thing, statement, frame.level)
             if value is not None:
                 value.current = value.aliases.get(key) or value.current
                 frame.operands[statement] = [(value, value.current)]
 
-    def update(self, statement: Site, frame: Frame, thing: Any, key: Any) -> None:
+    def update(self, statement: Site, frame: OpenFrame, thing: Any, key: Any) -> None:
         """`thing` is the result of an augmented assignment."""
         operands = frame.operands.pop(statement, ())
         kind = KINDS[type(thing)]
@@ -71,8 +71,8 @@ class Stores:
             if value is not None:
                 value.aliases[key] = value.current
 
-    def set_attribute(self, site: Site, frame: Frame, owner: Any, name: str, thing: Any) -> None:
-        """Call it before the attribute is set."""
+    def set_attribute(self, site: Site, frame: OpenFrame, owner: Any, name: str, thing: Any) -> None:
+        """OpenCall it before the attribute is set."""
         statement, level = site.parent or site, frame.level
         if KINDS[type(owner)] == TENSOR:
             held = self._graphs.loose(owner)
@@ -109,8 +109,8 @@ class Stores:
     def _is_detached(self, row: int | None) -> bool:
         return row is not None and self._journal.rows[row].detail in _DETACHING
 
-    def set_item(self, site: Site, frame: Frame, owner: Any, index: Any, thing: Any) -> None:
-        """Call it once the item is set."""
+    def set_item(self, site: Site, frame: OpenFrame, owner: Any, index: Any, thing: Any) -> None:
+        """OpenCall it once the item is set."""
         statement, kind = site.parent or site, KINDS[type(owner)]
         if kind == TENSOR:
             self._provenance.written(
@@ -131,8 +131,8 @@ class Stores:
         is_compound = site.form == "name" and KINDS[type(thing)] != TENSOR
         self._named = references(self._graphs, [(site.name, thing, None)]) if is_compound else []
 
-    def end_call(self, site: Site, frame: Frame, call: Call) -> None:
-        """Call it before the call's operands are used up."""
+    def end_call(self, site: Site, frame: OpenFrame, call: OpenCall) -> None:
+        """OpenCall it before the call's operands are used up."""
         receiver = getattr(call.callee, "__self__", None)
         kind = KINDS[type(receiver)]
         if kind in _CONTAINERS and site.name in KEEPING_METHODS and not call.is_own:
@@ -150,7 +150,7 @@ class Stores:
                 if not leaf.is_listed:
                     leaf.name, leaf.is_listed = name, True
 
-    def collect(self, site: Site, frame: Frame) -> None:
+    def collect(self, site: Site, frame: OpenFrame) -> None:
         """A comprehension adds an element."""
         operands = frame.operands.pop(site, ())
         level = frame.level
@@ -162,7 +162,7 @@ class Stores:
     def _keep(
         self,
         site: Site,
-        frame: Frame,
+        frame: OpenFrame,
         container: Any,
         operands: Sequence[Operand],
         position: int | None = None,
@@ -178,7 +178,7 @@ class Stores:
         self._record_keep(site, frame, number, operands)
 
     def _record_keep(
-        self, site: Site, frame: Frame, container: int, operands: Sequence[Operand]
+        self, site: Site, frame: OpenFrame, container: int, operands: Sequence[Operand]
     ) -> None:
         named = {row: held[:2] for held in self._named for row in held.rows}
         self._named = []

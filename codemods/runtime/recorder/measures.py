@@ -7,17 +7,17 @@ from typing import Any
 
 import torch
 
+_FEW = 16  # elements; in a larger tensor, the norm alone shows a change
+
 
 def digest(tensors: Sequence[torch.Tensor]) -> float:
     """A number that two runs share where they have the same weights."""
-    tensors = [t for t in tensors if t.numel() and (t.is_floating_point() or t.is_complex())]
-    if not tensors:
-        return 0.0
+    tensors = [one for one in tensors if one.is_floating_point() or one.is_complex()]
     with torch.no_grad():
-        norms = sum(float(norm) for norm in torch._foreach_norm(tensors))
-        # A norm is blind to signs. This is at most half of it, so the two never cancel.
-        sums = sum(t.mean().item().real * t.numel() ** 0.5 / 2 for t in tensors)
-    return norms + float(sums)
+        norms = sum(map(float, torch._foreach_norm(tensors))) if tensors else 0.0
+        # A norm is blind to signs. This share of a sum is less than the norm, so cannot cancel it.
+        sums = sum(one.sum().item().real for one in tensors if one.numel() <= _FEW) / _FEW
+    return norms + sums
 
 
 def leaves_behind(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
