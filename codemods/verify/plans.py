@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..core.driver import Call, Driver
 from ..core.faults import DRIVER, Fault, Leak, Scenario, Span
 from ..files.project import Project
-from ..runtime.rehearsal.messages import Outcome, Plan
+from ..runtime.rehearsal.messages import Plan, RehearsalResult
 from .outline import Crossing, Role, span_from, ways_to
 
 TURNS = 4
@@ -28,7 +28,7 @@ class Choices:
     generous: bool = False
     focused: bool = True  # False gives all loops their turns, so other faults can share the run
 
-    def forcing(self, ways: dict[Span, bool | None], outcome: Outcome) -> Choices:
+    def forcing(self, ways: dict[Span, bool | None], outcome: RehearsalResult) -> Choices:
         """Also forces those of the tests that ran in `outcome` and never went the wanted way."""
         went = {Span(*site): seen for site, _, seen in outcome["tests"]}
         missed = {
@@ -45,7 +45,11 @@ def _goals(fault: Fault) -> list[Span]:
 
 
 def attempts(
-    fault: Fault, scenario: Scenario, project: Project, outcomes: list[Outcome], is_crowded: bool
+    fault: Fault,
+    scenario: Scenario,
+    project: Project,
+    outcomes: list[RehearsalResult],
+    is_crowded: bool,
 ) -> Iterator[Choices]:
     """Ways to bring the fault about, likeliest first. The caller adds each run to `outcomes`."""
     ways = ways_to(project, _goals(fault))

@@ -16,7 +16,7 @@ from ..files.project import Project
 from ..live.history import History
 from ..live.retention import graphs_alive
 from ..live.routes import read_history
-from ..runtime.rehearsal.messages import Found, Outcome, Plan
+from ..runtime.rehearsal.messages import Found, Plan, RehearsalResult
 from .checks import judge
 from .checks.comparison import shows_fault, where
 from .outline import Crossing, ways_to
@@ -32,7 +32,7 @@ _MANY_EDITS = 16  # in one file: past it, one long run for all its faults beats 
 
 
 class Rehearsed(NamedTuple):
-    outcome: Outcome
+    outcome: RehearsalResult
     history: History
 
 
@@ -121,7 +121,7 @@ class _Inquiry:
     def _is_changed(self, span: Span) -> bool:
         return any(part.span == span for part in self._crossing.written(span.path, "statement"))
 
-    def _changed(self, after: Outcome) -> set[Span]:
+    def _changed(self, after: RehearsalResult) -> set[Span]:
         """Edits to a file that this program neither loads nor names belong to another program."""
         paths = {site[0] for site in after["ran"]} | _paths_in(self._trial.fault)
         return {part.span for path in paths for part in self._crossing.written(path, "statement")}
@@ -133,13 +133,13 @@ class _Inquiry:
         plan = write_plan(trial.fault, self._scenario, choices, project, crossing, seconds)
         return self._rehearser.run(plan, project)
 
-    def _outcomes(self, choices: Choices) -> tuple[Outcome, Outcome]:
+    def _outcomes(self, choices: Choices) -> tuple[RehearsalResult, RehearsalResult]:
         return self._run(choices, patched=False).outcome, self._run(choices, patched=True).outcome
 
     def conclude(self) -> Evidence:
         """The first run to show the fault decides, unless it settles nothing either way."""
         trial = self._trial
-        outcomes: list[Outcome] = []
+        outcomes: list[RehearsalResult] = []
         compared: list[tuple[Rehearsed, Evidence]] = []
         is_crowded = sum(edit.path == self._scenario.entry for edit in trial.edits) > _MANY_EDITS
         for choices in attempts(trial.fault, self._scenario, trial.before, outcomes, is_crowded):
@@ -156,7 +156,7 @@ class _Inquiry:
                 break
         return compared[0][1] if compared else _evidence("inconclusive", self._excuse(outcomes[0]))
 
-    def _excuse(self, outcome: Outcome) -> str:
+    def _excuse(self, outcome: RehearsalResult) -> str:
         fault = self._trial.fault
         summary = "The original did not show the fault in a rehearsal"
         if outcome["halted"]:
@@ -178,7 +178,7 @@ class _Inquiry:
             return evidence
         return self._take_detours(choices, after.outcome) or evidence
 
-    def _take_detours(self, choices: Choices, after: Outcome) -> Evidence | None:
+    def _take_detours(self, choices: Choices, after: RehearsalResult) -> Evidence | None:
         """Runs the branches that the deciding run left out, as far as the patch bears on them."""
         unrun = self._changed(after) - _sites(after)
         for _ in range(_MOST_DETOURS):
@@ -206,7 +206,7 @@ class _Inquiry:
     def _place(self, span: Span) -> str:
         return f"statement at {where(self._crossing.back.follow(span, 'statement')[0])}"
 
-    def _new_error(self, before: Outcome, after: Outcome) -> Evidence | None:
+    def _new_error(self, before: RehearsalResult, after: RehearsalResult) -> Evidence | None:
         """Stand-ins make some statements fail in both runs; only those in the patch matter then."""
         if after["halted"] and not before["halted"]:
             return _evidence("inconclusive", f"The patched run ended early: {after['halted']}.")
@@ -232,7 +232,7 @@ class _Inquiry:
         return None
 
 
-def _sites(outcome: Outcome) -> set[Span]:
+def _sites(outcome: RehearsalResult) -> set[Span]:
     return {Span(*site) for site in outcome["ran"]}
 
 

@@ -20,7 +20,7 @@ from typing import IO, Any
 
 from ..core.findings import SetupError
 from ..core.search_path import holds_installed_packages
-from ..runtime.rehearsal.messages import Found, Outcome, Plan
+from ..runtime.rehearsal.messages import Found, Plan, RehearsalResult
 
 _LAUNCHER = Path(__file__).parent.parent / "runtime" / "rehearsal" / "launch.py"
 _SECONDS_TO_START = 300.0
@@ -136,7 +136,7 @@ class Worker:
         plan: Plan,
         resolve: Callable[[str, str, int], Found],
         likely: Sequence[tuple[str, str]],
-    ) -> Outcome:
+    ) -> RehearsalResult:
         """`likely` lists the paths and texts of modules that the run will probably import."""
         if self._is_ending and "ended" not in self._receive(time.monotonic() + _SECONDS_OF_GRACE):
             self.close()
@@ -150,7 +150,7 @@ class Worker:
             self._send(resolve(*message["import"]))
         if "outcome" in message:
             self._is_ending = True
-            outcome: Outcome = message["outcome"]
+            outcome: RehearsalResult = message["outcome"]
             return outcome
         if "ended" not in message:
             self.close()

@@ -1,7 +1,11 @@
 """What the evidence says, and what the recorder must notice for it to be true."""
 
 import torch
+from gradmend.live.routes import read_history
+from gradmend.runtime.recorder.logbook import Logbook
 from gradmend.runtime.recorder.measures import digest
+from gradmend.runtime.recorder.recorder import Recorder
+from gradmend.runtime.recorder.sites import NOWHERE
 from trials import Program
 
 TOTAL = """
@@ -42,3 +46,23 @@ def test_the_digest_of_weights_tells_signs_apart_in_any_dtype():
         weights = torch.tensor([1.0, 2.0, -0.5]).to(dtype)
         counters = [torch.ones(2, dtype=torch.int8), torch.ones(0)]
         assert digest([weights, *counters]) == digest([weights]) > digest([-weights]) > 0
+
+
+def test_a_shared_gradient_trains_the_parameter_that_it_came_from():
+    recorder, where = Recorder(Logbook()), (NOWHERE, None)
+    worker, shared = (torch.ones(2, requires_grad=True) for _ in range(2))
+    options = {"retain_graph": None, "create_graph": False, "fills_grad": True}
+    for is_zeroed_too_soon in (False, True):
+        worker.grad = None
+        loss = (worker * worker).sum()
+        with recorder.backward(where, [loss], None, **options):
+            loss.backward()
+        shared.grad = worker.grad
+        recorder.share_gradient(where, worker, shared)
+        if is_zeroed_too_soon:
+            shared.grad.zero_()
+        recorder.step(where, [shared], optimizer=1)
+    history = read_history(recorder.recording())
+    ((name, routes),) = history.backwards[0].routes.items()
+    assert routes == (2, 2)
+    assert history.trained == [{name}, set()]

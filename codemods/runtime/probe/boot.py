@@ -9,7 +9,7 @@ import random
 import sys
 
 from ..confinement.process import Confinement
-from ..recorder.journal import Journal
+from ..recorder.logbook import Logbook
 from .hook_syntax import HOOKS
 from .hooks import Hooks
 from .records import FOLDER_VARIABLE, ORDERS, Orders
@@ -24,10 +24,10 @@ def start() -> None:
             orders: Orders = json.load(file)
     except FileNotFoundError:  # the run ended while this process was starting
         os._exit(1)
-    journal, session = Journal(), Session(folder, orders)
+    logbook, session = Logbook(), Session(folder, orders)
     confinement = Confinement(folder)
-    server = Server(orders, journal.failures, confinement.real_path)
-    hooks = Hooks(journal, server.files, session.stop)
+    server = Server(orders, logbook.failures, confinement.real_path)
+    hooks = Hooks(logbook, server.files, session.stop)
     rank = os.environ.get("RANK", "")
     seed = int(rank) if rank.isdigit() else 0
 
@@ -36,7 +36,7 @@ def start() -> None:
         if name == "numpy.random":
             _seed_numpy(seed)
         elif name == "torch" and hooks.tracker is None:
-            _attach(hooks, journal, session, seed)
+            _attach(hooks, logbook, session, seed)
 
     random.seed(seed)
     setattr(builtins, HOOKS, hooks)
@@ -46,7 +46,7 @@ def start() -> None:
         imported(name)
 
 
-def _attach(hooks: Hooks, journal: Journal, session: Session, seed: int) -> None:
+def _attach(hooks: Hooks, logbook: Logbook, session: Session, seed: int) -> None:
     torch = sys.modules["torch"]
     try:
         from .tracker import Tracker
@@ -55,7 +55,7 @@ def _attach(hooks: Hooks, journal: Journal, session: Session, seed: int) -> None
             f"gradmend --run needs torch 2.0 or later, and found {torch.__version__} ({error})"
         ) from None
     torch.manual_seed(seed)
-    hooks.tracker = Tracker(journal, hooks.thread, session.count)
+    hooks.tracker = Tracker(logbook, hooks.thread, session.count)
     session.recorded = hooks.tracker.saved
 
 

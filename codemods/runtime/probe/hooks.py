@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from ..recorder.journal import MOST_ROWS, Journal
+from ..recorder.logbook import MOST_ROWS, Logbook
 from ..recorder.recording import Ending
 from ..recorder.sites import KEEPING_METHODS, KEPT, OWNER, SITES, Nesting, Site
 from .flow import OpenCall, OpenFrame, Thread
@@ -25,9 +25,9 @@ _NOTED_METHODS = KEEPING_METHODS | {"eval", "parameters", "named_parameters"}
 
 
 class Hooks:
-    def __init__(self, journal: Journal, files: set[str], stop: Callable[[Ending], None]) -> None:
+    def __init__(self, logbook: Logbook, files: set[str], stop: Callable[[Ending], None]) -> None:
         """`files` are the names under which the project's code was compiled."""
-        self._journal, self._files, self._stop = journal, files, stop
+        self._logbook, self._files, self._stop = logbook, files, stop
         self.thread = Thread()
         self.tracker: Tracker | None = None  # until the program imports torch
 
@@ -52,7 +52,7 @@ class Hooks:
                     tracker.provenance.handed_on(outer, arguments)
                 tracker.stores.bind(key, function.names, arguments, place, operands)
         except Exception as error:
-            self._journal.note_failure(function, error)
+            self._logbook.note_failure(function, error)
         return self.thread.frame is not outer
 
     def _push(
@@ -70,7 +70,7 @@ class Hooks:
         site, level = outer.place()
         kind = "forward" if function.name == "forward" and is_method else "call"
         frame = self.thread.frame = OpenFrame(function, Nesting(level, kind, site), outer)
-        frame.recorded = len(self._journal.rows) + len(self._journal.events)
+        frame.recorded = len(self._logbook.rows) + len(self._logbook.events)
 
     def _call_back(self, call: OpenCall, outer: OpenFrame, function: Site, subject: Any) -> None:
         """A library's own loop shows only in that it calls the same function again."""
@@ -78,7 +78,7 @@ class Hooks:
         if call.driver is None or call.callbacks is None or call.subjects is None:
             call.driver = Nesting(outer.level, "driver", call.site)
             call.callbacks, call.subjects = set(), {}
-        elif callback in call.callbacks and self._journal.graphs > call.driver.started:
+        elif callback in call.callbacks and self._logbook.graphs > call.driver.started:
             ended, subjects = call.driver, call.subjects
             call.driver, call.callbacks, call.subjects = self.next_iteration(ended, None), set(), {}
             if self.tracker is not None:
@@ -91,7 +91,7 @@ class Hooks:
         function, tracker = SITES[key], self.tracker
         frame = self.thread.leave(function)
         if frame is not None and function.count != _BUSY:
-            if frame.recorded != len(self._journal.rows) + len(self._journal.events):
+            if frame.recorded != len(self._logbook.rows) + len(self._logbook.events):
                 function.count = _BUSY
             elif tracker is None or tracker.is_grad_enabled():
                 function.count += 1
@@ -108,7 +108,7 @@ class Hooks:
         if frame.function.key != statement.scope:
             frame = self._find_frame(statement)
         frame.reach(statement)
-        if len(self._journal.rows) > MOST_ROWS:
+        if len(self._logbook.rows) > MOST_ROWS:
             self._stop("size")
 
     def _find_frame(self, statement: Site) -> OpenFrame:
@@ -128,7 +128,7 @@ class Hooks:
         loop, frame = SITES[key], self.thread.frame
         ongoing = frame.loops[loop.depth] if len(frame.loops) > loop.depth else None
         if ongoing is None:
-            iteration = Nesting(frame.level, "loop", loop, self._journal.graphs)
+            iteration = Nesting(frame.level, "loop", loop, self._logbook.graphs)
         else:
             iteration = self.next_iteration(ongoing, sys._getframe(1))
         frame.loops[loop.depth :] = [iteration]
@@ -136,15 +136,15 @@ class Hooks:
         return True
 
     def next_iteration(self, iteration: Nesting, python_frame: FrameType | None) -> Nesting:
-        journal = self._journal
-        if self.tracker is not None and journal.graphs > iteration.started:
-            journal.event("iteration", iteration.site, iteration)
+        logbook = self._logbook
+        if self.tracker is not None and logbook.graphs > iteration.started:
+            logbook.event("iteration", iteration.site, iteration)
             if python_frame is not None and not _is_within_forward(iteration):
                 try:
                     self.tracker.snapshot(iteration, python_frame)
                 except Exception as error:
-                    journal.note_failure(iteration.site, error)
-        return iteration.following(journal.graphs)
+                    logbook.note_failure(iteration.site, error)
+        return iteration.following(logbook.graphs)
 
     def call(self, key: int, callee: Any) -> Any:
         self.thread.frame.calls.append(OpenCall(SITES[key], callee))
@@ -174,7 +174,7 @@ class Hooks:
                 if site.role == KEPT and site.parent in frame.operands:
                     tracker.stores.name_parts(site, thing)
         except Exception as error:
-            self._journal.note_failure(site, error)
+            self._logbook.note_failure(site, error)
         return thing
 
     def bind(self, key: int, *things: Any) -> bool:
@@ -204,11 +204,11 @@ class Hooks:
             try:
                 getattr(self.tracker.stores, method)(*arguments)
             except Exception as error:
-                self._journal.note_failure(self.thread.frame.statement, error)
+                self._logbook.note_failure(self.thread.frame.statement, error)
 
     @property
     def graphs_made(self) -> int:
-        return self._journal.graphs
+        return self._logbook.graphs
 
 
 def _runs(callee: Any, function: Site, subject: Any) -> bool:

@@ -50,7 +50,7 @@ def _stand_in(roots: list[torch.Tensor], inputs: list[torch.Tensor], fills_grad:
 class Interceptor:
     def __init__(self, recorder: Recorder, thread: Thread, count: Callable[[int], None]) -> None:
         """`count` is told how many steps have been made, or with no optimizer, backwards."""
-        self._recorder, self._journal = recorder, recorder.journal
+        self._recorder, self._logbook = recorder, recorder.logbook
         self._thread, self._count = thread, count
         self._callers: set[int] = set()  # the threads that are waiting for a backward
         self._has_stepped_in_backward = False
@@ -77,7 +77,7 @@ class Interceptor:
 
         @functools.wraps(initialise)
         def counted(optimizer: Optimizer, *args: Any, **kwargs: Any) -> None:
-            self._journal.optimizers += 1
+            self._logbook.optimizers += 1
             self._numbers.pop(id(optimizer), None)
             initialise(optimizer, *args, **kwargs)
 
@@ -103,8 +103,8 @@ class Interceptor:
             if self._has_stepped_in_backward:  # an optimizer for each parameter, in its hook
                 self._has_stepped_in_backward = False
                 self._count_step()
-            elif not self._journal.optimizers:
-                self._count(self._journal.backwards)
+            elif not self._logbook.optimizers:
+                self._count(self._logbook.backwards)
             return result
 
         return watched
@@ -125,7 +125,7 @@ class Interceptor:
             try:
                 failed = stack.enter_context(recording)
             except Exception as error:
-                self._journal.note_failure(where[0], error)
+                self._logbook.note_failure(where[0], error)
             try:
                 return function(*bound.args, **bound.kwargs)
             except RuntimeError as error:
@@ -148,16 +148,16 @@ class Interceptor:
                 name=site.text if site.name == "step" else type(optimizer).__name__,
             )
         except Exception as error:
-            self._journal.note_failure(site, error)
+            self._logbook.note_failure(site, error)
         self._count_step()
 
     def _count_step(self) -> None:
-        journal = self._journal
-        with journal.lock:
-            journal.steps += 1
-        if journal.steps in _COLLECT_AT:
+        logbook = self._logbook
+        with logbook.lock:
+            logbook.steps += 1
+        if logbook.steps in _COLLECT_AT:
             # Graphs that only a cycle of garbage holds are no leak.
-            if journal.graphs - len(journal.deaths) > 1.5 * self._graphs_alive > 0:
+            if logbook.graphs - len(logbook.deaths) > 1.5 * self._graphs_alive > 0:
                 gc.collect()
-            self._graphs_alive = journal.graphs - len(journal.deaths)
-        self._count(journal.steps)
+            self._graphs_alive = logbook.graphs - len(logbook.deaths)
+        self._count(logbook.steps)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ...torchspec import table
-from ..recorder.graphs import Graphs, Operand, Past
+from ..recorder.nodes import Graphs, Operand, Past
 from ..recorder.recording import INNER, LAYER, SCALAR, WHOLE, Row
 from ..recorder.sites import KEPT, OWNER, RECEIVER, TARGET, Nesting, Site
 from .flow import OpenCall, OpenFrame
@@ -34,7 +34,7 @@ _MOST_OPERANDS = 4096
 class Provenance:
     def __init__(self, graphs: Graphs) -> None:
         self._graphs = graphs
-        self._journal = graphs.journal
+        self._logbook = graphs.logbook
 
     def find(
         self, thing: Any, site: Site, level: Nesting | None, operands: Sequence[Operand] = ()
@@ -71,7 +71,12 @@ class Provenance:
                 given += found
 
     def _single(
-        self, site: Site, frame: OpenFrame, thing: Any, operands: Sequence[Operand], call: OpenCall | None
+        self,
+        site: Site,
+        frame: OpenFrame,
+        thing: Any,
+        operands: Sequence[Operand],
+        call: OpenCall | None,
     ) -> Past | None:
         graphs, level = self._graphs, frame.level
         is_tensor = not isinstance(thing, float)
@@ -179,13 +184,18 @@ class Provenance:
                 self._untracked(*caller.place(), thing, (), call)
 
     def _has_room(self, site: Site, most: int) -> bool:
-        if site.counted_at != self._journal.backwards:
-            site.counted_at, site.count = self._journal.backwards, 0
+        if site.counted_at != self._logbook.backwards:
+            site.counted_at, site.count = self._logbook.backwards, 0
         site.count += 1
         return site.count <= most
 
     def _compound(
-        self, site: Site, frame: OpenFrame, thing: Any, operands: Sequence[Operand], call: OpenCall | None
+        self,
+        site: Site,
+        frame: OpenFrame,
+        thing: Any,
+        operands: Sequence[Operand],
+        call: OpenCall | None,
     ) -> list[Operand]:
         is_object = KINDS[type(thing)] == OBJECT
         is_made = site.form in ("call", "display", "operator") and not (call and call.is_own)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..recorder.graphs import Graphs
+from ..recorder.nodes import Graphs
 from .kinds import KINDS, MAPPING, NETWORK, OBJECT, SEQUENCE, TENSOR, attributes
 
 _DEEPEST = 4

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from ..recorder.graphs import Graphs, Operand
+from ..recorder.nodes import Graphs, Operand
 from ..recorder.sites import KEEPING_METHODS, Nesting, Site
 from .flow import OpenCall, OpenFrame
 from .kinds import FLOAT, KINDS, MAPPING, NETWORK, SEQUENCE, TENSOR, attributes, size
@@ -21,7 +21,7 @@ _CONTAINERS = (SEQUENCE, MAPPING)
 
 class Stores:
     def __init__(self, graphs: Graphs, provenance: Provenance) -> None:
-        self._graphs, self._provenance, self._journal = graphs, provenance, graphs.journal
+        self._graphs, self._provenance, self._logbook = graphs, provenance, graphs.logbook
         self._numbers = itertools.count(1)
         # By `id`: the number of a container that holds graphs, and how far it had been filled.
         self._containers: dict[int, tuple[int, Any]] = {}
@@ -71,7 +71,9 @@ class Stores:
             if value is not None:
                 value.aliases[key] = value.current
 
-    def set_attribute(self, site: Site, frame: OpenFrame, owner: Any, name: str, thing: Any) -> None:
+    def set_attribute(
+        self, site: Site, frame: OpenFrame, owner: Any, name: str, thing: Any
+    ) -> None:
         """OpenCall it before the attribute is set."""
         statement, level = site.parent or site, frame.level
         if KINDS[type(owner)] == TENSOR:
@@ -95,7 +97,7 @@ class Stores:
             old = own.get(name, own.get("_buffers", {}).get(name))
             if any(row is not None for _, row in self._contents(old, site, level)):
                 site.count += 1
-                self._journal.event(
+                self._logbook.event(
                     "reset", site, level, slot=(id(owner), name), detaches=bool(new)
                 )
 
@@ -107,7 +109,7 @@ class Stores:
         return [(value, value.current)] if value else []
 
     def _is_detached(self, row: int | None) -> bool:
-        return row is not None and self._journal.rows[row].detail in _DETACHING
+        return row is not None and self._logbook.rows[row].detail in _DETACHING
 
     def set_item(self, site: Site, frame: OpenFrame, owner: Any, index: Any, thing: Any) -> None:
         """OpenCall it once the item is set."""
@@ -183,4 +185,4 @@ class Stores:
         named = {row: held[:2] for held in self._named for row in held.rows}
         self._named = []
         held = [(row, named.get(row)) for value, row in operands if value.is_live]
-        self._journal.event("keep", site, frame.level, container=container, held=held)
+        self._logbook.event("keep", site, frame.level, container=container, held=held)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..recorder.journal import Journal
+from ..recorder.logbook import Logbook
 from ..recorder.recorder import Recorder
 from ..recorder.sites import Nesting
 from .flow import Thread
@@ -24,9 +24,9 @@ _MOST_SNAPSHOTS = 32
 
 
 class Tracker:
-    def __init__(self, journal: Journal, thread: Thread, count: Callable[[int], None]) -> None:
-        self.journal = journal
-        self.recorder = Recorder(journal)
+    def __init__(self, logbook: Logbook, thread: Thread, count: Callable[[int], None]) -> None:
+        self.logbook = logbook
+        self.recorder = Recorder(logbook)
         self.graphs = self.recorder.graphs
         self.provenance = Provenance(self.graphs)
         self.stores = Stores(self.graphs, self.provenance)
@@ -51,4 +51,4 @@ class Tracker:
         most = _MOST_SNAPSHOTS if iteration.iteration < 2 else _EARLY_SNAPSHOTS
         if self._snapshots[loop.key] < most:
             self._snapshots[loop.key] += 1
-            self.journal.event("snapshot", loop, iteration, held=held())
+            self.logbook.event("snapshot", loop, iteration, held=held())

@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import torch
 
-from .graphs import Graphs, LeafState, Operands
-from .journal import Journal
+from .logbook import Logbook
 from .measures import digest, leaves_behind
+from .nodes import Graphs, LeafState, Operands
 from .recording import Recording, Trouble
 from .sites import Where
 
@@ -35,8 +35,8 @@ def _is_zeroed(leaf: LeafState, tensor: torch.Tensor) -> bool:
 
 
 class Recorder:
-    def __init__(self, journal: Journal) -> None:
-        self.journal, self.graphs = journal, Graphs(journal)
+    def __init__(self, logbook: Logbook) -> None:
+        self.logbook, self.graphs = logbook, Graphs(logbook)
         self._threads: set[int] = set()  # that have called a backward
 
     @contextlib.contextmanager
@@ -67,7 +67,7 @@ class Recorder:
         if fills_grad:
             self._note_zeroed(where, in_use)
         ends = [(past.row, past.leaf and past.leaf.number) for past in goals if past]
-        facts = self.journal.event(
+        facts = self.logbook.event(
             "backward",
             *where,
             roots=[(past.current, past.leaf and past.leaf.number) for past in sources if past],
@@ -105,7 +105,7 @@ class Recorder:
         for leaf in zeroed:
             leaf.grad_state = None
         if zeroed:
-            self.journal.event("zero", *where, leaves=[leaf.number for leaf in zeroed])
+            self.logbook.event("zero", *where, leaves=[leaf.number for leaf in zeroed])
 
     def step(
         self, where: Where, parameters: Sequence[torch.Tensor], uses_grad: bool = True, **facts: Any
@@ -119,7 +119,7 @@ class Recorder:
         self._note_zeroed(where, pairs)
         for leaf, parameter in pairs:
             leaf.version = parameter._version
-        self.journal.event(
+        self.logbook.event(
             "step",
             *where,
             leaves=[leaf.number for leaf, _ in pairs],
@@ -135,11 +135,11 @@ class Recorder:
         if giving is not taking:
             self._note_zeroed(where, [(giving, giver)])
             taking.grad_state = _grad_state(taker)
-            self.journal.event("share", *where, giver=giving.number, taker=taking.number)
+            self.logbook.event("share", *where, giver=giving.number, taker=taking.number)
 
     def recorded(self) -> dict[str, Any]:
         """A `Recording`, but for the name of the process and how it ended."""
-        return {**self.journal.saved(self.graphs.leaves), "torch": str(torch.__version__)}
+        return {**self.logbook.saved(self.graphs.leaves), "torch": str(torch.__version__)}
 
     def recording(self) -> Recording:
         """The recording of a process that is the only one, and has run to its end."""

@@ -1,7 +1,7 @@
 """What the verifier and the worker say to each other, one JSON object a line. Imports no torch.
 
 The verifier sends `{"rehearse": Plan}`. The worker asks `{"import": ...}` for each module that the
-program needs and gets a `Found`; it then sends `{"outcome": Outcome}`, and `{"ended": status}`.
+program needs and gets a `Found`; it then sends `{"outcome": ...}`, and `{"ended": status}`.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ class Found(TypedDict):
     text: str | None  # None for a folder, or a file that cannot be read
 
 
-class Outcome(TypedDict):
+class RehearsalResult(TypedDict):
     recording: Recording | None  # None once the verifier has read it
     ran: list[Site]  # statements; of a compound statement, its header
     errors: list[tuple[Site, str]]  # the first error of each statement that raised

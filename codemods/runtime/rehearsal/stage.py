@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ..recorder import sites
-from ..recorder.journal import Journal
+from ..recorder.logbook import Logbook
 from ..recorder.recorder import Recorder
 from .messages import DRIVER, Plan, Site
 
@@ -30,8 +30,8 @@ class Stage:
     def begin(self, plan: Plan) -> None:
         self.plan = plan
         self.turns = plan["turns"]
-        self.recorder = Recorder(Journal())
-        self._graphs, self._journal = self.recorder.graphs, self.recorder.journal
+        self.recorder = Recorder(Logbook())
+        self._graphs, self._logbook = self.recorder.graphs, self.recorder.logbook
         # Only the loop whose graphs are counted is recorded, as one series of iterations.
         self._level = sites.Nesting(None, "loop", sites.NOWHERE)
         self.statement: Site = sites.NOWHERE.span
@@ -81,7 +81,7 @@ class Stage:
 
     @property
     def backwards(self) -> int:
-        return self._journal.backwards
+        return self._logbook.backwards
 
     @property
     def iterations(self) -> int:
@@ -93,7 +93,7 @@ class Stage:
     def count_graphs(self, first_iteration: int) -> None:
         """Ends an iteration of the loop that began with `first_iteration`."""
         gc.collect()
-        self._journal.event("iteration", sites.NOWHERE, self._level, since=first_iteration)
+        self._logbook.event("iteration", sites.NOWHERE, self._level, since=first_iteration)
 
     def record(self, tensor: torch.Tensor) -> None:
         """Records the nodes behind `tensor` that are new as built by the current statement."""

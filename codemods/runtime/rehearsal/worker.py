@@ -16,7 +16,7 @@ import torch
 from .guards import confine
 from .instrument import compile_rehearsal
 from .messages import Found, Plan
-from .run import rehearse
+from .perform import rehearse
 
 _compile = functools.lru_cache(maxsize=256)(compile_rehearsal)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .journal import Journal
+from .logbook import Logbook
 from .measures import digest
 from .recording import INNER, SAVES, SAVES_INPUTS, SCALAR, LeafSeen, Row
 from .sites import Nesting, Site
@@ -64,14 +64,14 @@ Operands = Sequence[Operand]
 class _Stamp:
     """Only its node holds it, so its end is the moment at which torch let the graph go."""
 
-    __slots__ = ("journal", "row", "values")
+    __slots__ = ("logbook", "row", "values")
 
-    def __init__(self, row: int, journal: Journal) -> None:
-        self.row, self.journal = row, journal
+    def __init__(self, row: int, logbook: Logbook) -> None:
+        self.row, self.logbook = row, logbook
         self.values: dict[int, Past] = {}  # by the number of the node's output
 
     def __del__(self) -> None:
-        self.journal.deaths.append((self.row, len(self.journal.events)))
+        self.logbook.deaths.append((self.row, len(self.logbook.events)))
 
 
 class _Flags(dict[type, int]):
@@ -94,8 +94,8 @@ _FLAGS = _Flags()
 
 
 class Graphs:
-    def __init__(self, journal: Journal) -> None:
-        self.journal, self.add = journal, journal.add
+    def __init__(self, logbook: Logbook) -> None:
+        self.logbook, self.add = logbook, logbook.add
         self.leaves: list[LeafState] = []
         self._used: dict[LeafState, None] = {}  # the leaves that have been in a graph
         # Values with no node to hold their past, by `id`, each beside what keeps that `id` valid.
@@ -114,7 +114,7 @@ class Graphs:
         return past
 
     def as_leaf(self, tensor: torch.Tensor, site: Site) -> tuple[Past, LeafState]:
-        with self.journal.lock:
+        with self.logbook.lock:
             value = self.loose(tensor) or self.attach(tensor, Past(None))
             if value.leaf is None:
                 value.leaf, value.storage = LeafState(len(self.leaves), tensor), None
@@ -130,7 +130,7 @@ class Graphs:
 
     def in_use(self) -> list[tuple[LeafState, torch.Tensor]]:
         """The leaves that have been in a graph and still exist, each with its tensor."""
-        with self.journal.lock:
+        with self.logbook.lock:
             pairs = ((leaf, leaf.tensor()) for leaf in list(self._used))
             alive = [(leaf, tensor) for leaf, tensor in pairs if tensor is not None]
             if len(alive) < len(self._used):
@@ -147,14 +147,14 @@ class Graphs:
             return None
         value: Past | None = None if type(stamp) is int else stamp.values.get(tensor.output_nr)
         if value is None:
-            with self.journal.lock:
+            with self.logbook.lock:
                 return self._stamp(tensor, node.metadata)
         return value
 
     def _stamp(self, tensor: torch.Tensor, metadata: dict[str, Any]) -> Past:
         """The program has a result of this node, whose end is watched from now on."""
         if type(metadata[_KEY]) is int:
-            metadata[_KEY] = _Stamp(metadata[_KEY], self.journal)
+            metadata[_KEY] = _Stamp(metadata[_KEY], self.logbook)
         stamp: _Stamp = metadata[_KEY]
         return stamp.values.setdefault(tensor.output_nr, Past(stamp.row, True, tensor.ndim == 0))
 
@@ -180,10 +180,10 @@ class Graphs:
     ) -> Past:
         """Records the nodes behind `tensor` that are new as made at `site`, from `operands`."""
         node: Any = tensor.grad_fn
-        with self.journal.lock:
+        with self.logbook.lock:
             if _KEY not in node.metadata:  # unless another thread has got there first
                 self._add_nodes(node, site, level, operands, flags | SCALAR * (tensor.ndim == 0))
-                self.journal.graphs += 1
+                self.logbook.graphs += 1
             return self._stamp(tensor, node.metadata)
 
     def _add_nodes(
@@ -251,7 +251,7 @@ class Graphs:
         if value.leaf is not None:
             value.leaf.grad_read = True
         elif value.is_live and value.row is not None:
-            self.journal.probed.add(value.row)
+            self.logbook.probed.add(value.row)
 
     def changed_by_hand(
         self, leaf: LeafState, site: Site, level: Nesting | None, checked: bool
@@ -264,4 +264,4 @@ class Graphs:
             # One that reads no gradient is a clamp or a moving average, and compared by its effect.
             weights = digest([tensor]) if leaf.grad_read else 0.0
             facts = {"leaves": [leaf.number], "checked": checked, "weights": weights}
-            self.journal.event("step", site, level, uses_grad=leaf.grad_read, idle=[], **facts)
+            self.logbook.event("step", site, level, uses_grad=leaf.grad_read, idle=[], **facts)

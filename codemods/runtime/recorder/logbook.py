@@ -11,13 +11,13 @@ from .recording import LevelSeen, RecordedEvent, Row
 from .sites import SITES, Nesting, Site
 
 if TYPE_CHECKING:
-    from .graphs import LeafState
+    from .nodes import LeafState
 
 MOST_ROWS = 400_000
 _MOST_FAILURES = 5
 
 
-class Journal:
+class Logbook:
     """Holds numbers and places only: never a tensor, nor a node of a graph."""
 
     def __init__(self) -> None:

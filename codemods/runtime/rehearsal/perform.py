@@ -9,7 +9,7 @@ from types import CodeType, SimpleNamespace
 from . import access
 from .control import Control, is_last, unpack
 from .imports import Importer
-from .messages import DRIVER, Found, Outcome, Plan, Site
+from .messages import DRIVER, Found, Plan, RehearsalResult, Site
 from .primitives import Primitives
 from .stage import Halt, stage
 from .standins.arguments import mapping, spread
@@ -26,7 +26,7 @@ def rehearse(
     plan: Plan,
     resolve: Callable[[str, str, int], Found],
     compile: Callable[[str, str], CodeType],
-) -> Outcome:
+) -> RehearsalResult:
     stage.begin(plan)
     stage.call = access.call
     control = Control()
