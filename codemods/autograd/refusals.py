@@ -40,8 +40,12 @@ def _writes(trace: Trace) -> Iterator[Refusal]:
 
 def _uses(trace: Trace, versions: Versions) -> Iterator[Refusal]:
     """Of a protected view whose storage has been written since it was made."""
+    cuts = (node for node in trace.nodes if node.form == "no_grad")
+    unrecorded = {parent for cut in cuts for parent in cut.parents if parent.span == cut.span}
     for node in trace.nodes:
-        for view in (parent.origin for parent in node.parents if node.op not in ("pass", "cut")):
+        if node.op in ("pass", "cut") or node in unrecorded:
+            continue
+        for view in (parent.origin for parent in node.parents):
             writes = versions.between(view.protects, view.time, node.time) if view.protects else ()
             if view.sure and not all(write.silent for write in writes):
                 yield Refusal("view-write", node, view)

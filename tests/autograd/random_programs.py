@@ -5,8 +5,11 @@
 
 import random
 import sys
+import traceback
 import warnings
 from collections import Counter
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from gradmend.autograd.replay import Replay
@@ -38,7 +41,9 @@ OPERATIONS = [
     *("{a} * 2", "{a} + 1", "{a} / 3", "1 - {a}", "{a} ** 2", "-{a}", "{a}.softmax(-1)"),
     *("{a}.clamp(min=0.5)", "{a}.cumsum(0)", "{a} @ {square}", "layer({a})", "layer({a})"),
     "torch.stack([{square}, {square}]).sum(0)",
-    "nn.functional.gelu({a})",
+    *("nn.functional.gelu({a})", "nn.functional.leaky_relu({a})", "nn.functional.dropout({a})"),
+    *("nn.functional.mse_loss({a}, {b}, reduction='none')", "torch.where({a} > 0, {a}, {b})"),
+    *("{a} / {a}.norm()", "{a} - {a}.max()", "{square}.max(0)[0]", "{square}[[1, 0]]"),
 ]
 VIEWS = ["{square}.t()", "{square}[0]", "{square}[:, 1]", "{square}.transpose(0, 1)", "{a}[:]"]
 CUTS = ["{a}.detach()", "{a}.data", "({a} > 0).float()", "{a}.detach().clone()"]
@@ -48,6 +53,7 @@ WRITES = [
     *("{a}.add_(1)", "{a}.mul_(2)", "{a}.mul_({fitting})", "{a}.clamp_(min=0.5)", "{a} += 1"),
     *("{a}.copy_({fitting})", "{square}[0] = {b}.sum()", "{square}[1:] = {b}.sum()"),
     *("{a}[:] = {b}.sum()", "{a}.data.add_(1)", "{a}.detach().mul_(2)"),
+    *("nn.functional.relu({a}, inplace=True)", "nn.LeakyReLU(inplace=True)({a})"),
 ]
 BACKWARDS = [
     "{loss}.backward()",
@@ -58,6 +64,7 @@ BACKWARDS = [
     "{loss}.backward(inputs=[{leaf}])",
     "torch.autograd.grad({loss}, [{leaf}], allow_unused=True)",
     "torch.autograd.grad({loss}, [{leaf}], allow_unused=True, retain_graph=True)",
+    "torch.autograd.grad({loss}, [{tracked}], allow_unused=True)",
 ]
 UPDATES = [
     *["{optimizer}.step()"] * 5,
@@ -65,9 +72,12 @@ UPDATES = [
     "{optimizer}.zero_grad(set_to_none=False)",
     "layer.zero_grad()",
     "{leaf}.grad = None",
+    "loss = {loss}; {leaf}.requires_grad_(False); loss.backward(); {leaf}.requires_grad_()",
+    "layer.load_state_dict(layer.state_dict())",
 ]
 HANDOVERS = [
     "{a}.numpy()",
+    "{a}.numpy(force=True)",
     "with torch.no_grad(): {a}.numpy()",
     "copy.deepcopy({a})",
     "torch.optim.SGD([{a}], lr=0.1)",
@@ -115,8 +125,11 @@ class RealRun:
         self.of_data = {"x"}  # the model has no node for what never met a parameter
         self.backwards = {name: [] for name in PARAMETERS}
         for name in PARAMETERS:
-            hook = lambda _, name=name: self.backwards[name].append(len(self.lines))  # noqa: E731
-            self.value(name).register_post_accumulate_grad_hook(hook)
+            self.value(name).register_post_accumulate_grad_hook(partial(self.received, name))
+
+    def received(self, name, parameter):
+        if parameter.requires_grad:  # the hook of a frozen one runs too, with nothing added
+            self.backwards[name].append(len(self.lines))
 
     def value(self, name):
         return eval(name, self.names)
@@ -140,6 +153,7 @@ class RealRun:
             fitting=self.pick(lambda t: t.ndim <= self.names[a].ndim),
             square=a if self.names[a].ndim == 2 else square,
             tracked_square=self.pick(lambda t: t.ndim == 2 and t.requires_grad),
+            tracked=self.pick(lambda t: t.requires_grad and t._base is None),
             loss=self.pick(lambda t: t.requires_grad or not is_careful, tracked) + ".sum()",
             leaf=self.random.choice(LEAVES),
             optimizer=self.random.choice(OPTIMIZERS),
@@ -163,6 +177,8 @@ class RealRun:
                 if kind is None and "single memory location" in str(error):
                     self.lines.pop()  # it writes to what it reads, which is no matter of autograd
                     return before
+                if kind == "view-write" and "run_backward" in traceback.format_exc():
+                    kind = "spoilt"  # in other words, where what was saved is a protected view
                 return before._replace(error=kind or str(error))
             self.note(line)
         return self.state()
@@ -174,6 +190,10 @@ class RealRun:
             self.tensors.append(new)
             if used <= self.of_data:
                 self.of_data.add(new)
+        for name in self.tensors:
+            # Torch takes a view for a leaf until it is read, if its base got a graph only later.
+            with suppress(RuntimeError):
+                _ = self.names[name].grad_fn
         for name, lines in self.backwards.items():
             grad = self.value(name).grad
             if grad is None or ("set_to_none" in line and self.is_held(name, line)):
