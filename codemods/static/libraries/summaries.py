@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from ...autograd.graph import ancestors, is_linear
+from ...autograd.storage import Versions
 from ...autograd.trace import Node, Op, Weights
 from ..machine import Machine
 from ..values import (
@@ -115,6 +117,8 @@ def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> S
     if m.grad_enabled and not any(node.saves for node in inside):
         return None
     saved = {one.storage for node in inside for one in node.saved}
+    if _is_spoilt(m, inside, started):
+        return None
     return Summary(
         _op_of(last, started, bool(weights)),
         tuple(inputs),
@@ -123,6 +127,14 @@ def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> S
         tuple(one for one in weights if one.storage in saved),
         storage_of(result.cell) in saved,
     )
+
+
+def _is_spoilt(m: Machine, inside: list[Node], started: int) -> bool:
+    """A write within the network came after one of its nodes saved that tensor."""
+    recent = takewhile(lambda write: write.time > started, reversed(m.writer.trace.writes))
+    versions, now = Versions(recent), m.tick()
+    saved = (one for node in inside for one in node.saved)
+    return any(any(versions.between(storage, time, now)) for storage, time in saved)
 
 
 def _op_of(last: Node, started: int, has_weights: bool) -> Op:
