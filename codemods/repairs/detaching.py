@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from ..core.faults import Fault, Holder
 from ..files.project import Project
-from ..files.source import SourceError
 from ..rewrites.changes import Template, Wrap
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .functions import defined_in, imported_by
 
 _DETACHED = {False: "VALUE.detach()", True: "VALUE.detach().requires_grad_()"}  # by `as_leaf`
 _EACH = {
@@ -59,26 +58,8 @@ def _detached(value: str, shape: list[str], as_leaf: bool) -> Template:
 
 def detaching_helper(project: Project, fault: Fault, file: ParsedFile) -> str:
     """The name of a function that this file has or imports for detaching state; "" if none."""
-    functions = _functions(project, file, fault.scenario.entry if fault.scenario else file.path)
-    return next((name for name, function in functions if _only_detaches(function)), "")
-
-
-def _functions(
-    project: Project, file: ParsedFile, entry: str
-) -> Iterator[tuple[str, ast.FunctionDef]]:
-    for node in file.tree.body:
-        if isinstance(node, ast.FunctionDef):
-            yield node.name, node
-        elif isinstance(node, ast.ImportFrom):
-            path = project.resolve(node.module or "", file.path, entry, node.level)
-            names = {alias.name: alias.asname or alias.name for alias in node.names}
-            try:
-                theirs = project.source(path).tree.body if path else []
-            except SourceError:
-                continue
-            for function in theirs:
-                if isinstance(function, ast.FunctionDef) and function.name in names:
-                    yield names[function.name], function
+    functions = imported_by(project, fault, file) | defined_in(file.tree.body)
+    return next((name for name, function in functions.items() if _only_detaches(function)), "")
 
 
 def _only_detaches(function: ast.FunctionDef) -> bool:

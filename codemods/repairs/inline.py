@@ -9,7 +9,7 @@ from ..files.project import Project
 from ..rewrites.changes import Copy, Insert, Remove, Replace, Substitute, Template
 from ..rewrites.dataflow import binds, path_of, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
-from .noise import noise_in
+from .noise import Noise
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at
 
@@ -28,7 +28,7 @@ def _repair(project: Project, fault: Reuse) -> Proposal | None:
     assert isinstance(target, ast.Attribute)
     name = path_of(target)
     uses = [node for node in _mentions(file, target.attr) if node is not target]
-    if noise_in(assignment):
+    if Noise(project, fault, file).within(assignment):
         raise CannotRewrite(f"`{name}` is drawn at random, and would differ each time it is read")
     if any(not isinstance(node.ctx, ast.Load) for node in uses):
         raise CannotRewrite(f"`{name}` is also assigned elsewhere, so it cannot become a property")

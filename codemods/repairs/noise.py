@@ -3,29 +3,102 @@
 from __future__ import annotations
 
 import ast
-import re
+import builtins
+import random
 
-from ..rewrites import dataflow
+from ..core.faults import Reuse
+from ..files.project import Project
+from ..rewrites.changes import Copy, Insert, Substitute, Template
+from ..rewrites.dataflow import binds, path_of, variable_of
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from ..torchspec import table
+from .functions import defined_in, imported_by, reached_from
 
-DRAWS_AGAIN = "a second forward pass would draw other random numbers than the first"
-_DRAWS = re.compile(
-    r"(^|\.)(rand|randn|rand_like|randn_like|randint|randperm|normal_?|uniform_?|random|choices?"
-    r"|randrange|gauss|permutation|shuffle"
-    r"|(\w+_)?noise|(sample|get|make|gen\w*)_(z|latents?\w*))$|^next$"
-)
+_DRAWS_AGAIN = "a second forward pass would draw other random numbers than the first"
+# Beside torch's: the methods of Python's generators, and what NumPy's have more.
+_OTHER_DRAWS = {*random.__all__, "integers", "permutation", "standard_normal"} - {"seed"}
+_CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.ListComp, ast.DictComp, ast.GeneratorExp)
 
 
-def noise_in(statement: ast.AST) -> list[ast.Call]:
-    """The outermost calls in it that draw a new input each time."""
-    found = []
-    pending = [statement]
-    while pending:
-        node = pending.pop()
-        name = ""
+class Noise:
+    """Knows the calls of one file that give another input each time."""
+
+    def __init__(self, project: Project, fault: Reuse, file: ParsedFile) -> None:
+        self._file = file
+        self._own = defined_in(file.tree.body)
+        self._functions = imported_by(project, fault, file) | self._own
+        for node in file.tree.body:
+            if isinstance(node, ast.ClassDef):
+                self._functions |= {f"self.{n}": f for n, f in defined_in(node.body).items()}
+        self._in_graph = {span for place in fault.rebuild.places for span in place.spans}
+        self._changed = [*fault.rebuild.constants, *(cut.span for cut in fault.stop_gradients)]
+
+    def within(self, node: ast.AST) -> list[ast.Call]:
+        """The outermost of them. What the gradient goes through, such as dropout, is no input."""
         if isinstance(node, ast.Call):
-            name = dataflow.path_of(node.func) or "." + getattr(node.func, "attr", "")
-        if isinstance(node, ast.Call) and _DRAWS.search(name):
-            found.append(node)
-        else:
-            pending.extend(ast.iter_child_nodes(node))
-    return found[::-1]
+            helpers = reached_from(ast.Call(node.func, [], []), self._functions)
+            may_draw = _draws(node) or any(map(_draws_inputs, helpers))
+            if _draws_input(node) or (may_draw and not self._is_in_graph(node)):
+                return [node]
+        return [call for child in ast.iter_child_nodes(node) for call in self.within(child)]
+
+    def drawn_once(self, statement: ast.stmt) -> tuple[Insert, Substitute] | None:
+        """Gives the statement's random input a name, so that each pass takes the same one."""
+        file, draws = self._file, self.within(statement)
+        helpers = {
+            name: f for name, f in self._own.items() if all(path_of(d.func) != name for d in draws)
+        }
+        if any(map(_draws_inputs, reached_from(statement, helpers))):
+            raise CannotRewrite(_DRAWS_AGAIN)
+        # To call a function that is out of sight only once is right whether it draws or not.
+        calls = draws or [
+            call
+            for call in ast.walk(statement)
+            if isinstance(call, ast.Call) and self._is_out_of_sight(call)
+        ]
+        is_plain = len(calls) == 1 and isinstance(statement, ast.Assign)
+        if not is_plain or any(isinstance(n, _CONDITIONAL) for n in file.lineage(calls[0])):
+            if draws:
+                raise CannotRewrite(_DRAWS_AGAIN)
+            return None
+        stem = variable_of(min(binds(statement), default="input").rpartition(".")[2])
+        name = file.fresh_name(*(["noise", f"{stem}_noise"] if draws else [f"{stem}_input"]))
+        naming = Template("NAME = DRAW", NAME=name, DRAW=Copy(file, calls[0]))
+        return Insert(file, statement, [naming]), Substitute(file, calls[0], name)
+
+    def _is_in_graph(self, call: ast.Call) -> bool:
+        span = self._file.span(call)
+        return span in self._in_graph or any(map(span.contains, self._changed))
+
+    def _is_out_of_sight(self, call: ast.Call) -> bool:
+        name = getattr(call.func, "id", "")
+        if not name.islower() or name in self._functions or hasattr(builtins, name):
+            return False
+        is_known = table.by_last_name(name) or name in binds(self._file.tree)
+        return not is_known and not any(
+            map(self._file.span(call).contains, (*self._in_graph, *self._changed))
+        )
+
+
+def _last_name(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
+
+
+def _draws(call: ast.Call) -> bool:
+    name, path = _last_name(call), path_of(call.func)
+    return table.draws(name) or name in _OTHER_DRAWS or path == "next" or ".random." in path
+
+
+def _draws_input(call: ast.Call) -> bool:
+    """It draws, and is known to pass no gradient on. `sample` may be anybody's method."""
+    name = _last_name(call)
+    if not _draws(call) or (
+        name in ("sample", "rsample") and path_of(call.func) != "random.sample"
+    ):
+        return False
+    operation = table.by_last_name(name)
+    return not (operation and any(any(facts.saves.values()) for facts in operation.cases.values()))
+
+
+def _draws_inputs(function: ast.FunctionDef) -> bool:
+    return any(isinstance(node, ast.Call) and _draws_input(node) for node in ast.walk(function))

@@ -6,11 +6,11 @@ import ast
 
 from ..core.faults import Place, Reuse, shared_depth
 from ..files.project import Project
-from ..rewrites.changes import Change, Copy, ExpressionChange, Insert, Move, Substitute, Template
-from ..rewrites.dataflow import binds, overlap, path_of, reads, variable_of, writes
+from ..rewrites.changes import Change, Copy, ExpressionChange, Insert, Move, Substitute
+from ..rewrites.dataflow import overlap, path_of, reads, writes
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .detaching import detach
-from .noise import DRAWS_AGAIN, noise_in
+from .noise import Noise
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 from .relocation import Relocation, units_of
@@ -51,14 +51,17 @@ def _repair(project: Project, fault: Reuse, where: str, spares: bool) -> Proposa
         if any(file.span(unit).contains(span) for unit in units for span in event.spans):
             raise CannotRewrite("the forward pass's statement also creates or trains parameters")
     plan = Relocation(file, units, anchor)
-    in_new = input_changes(file, fault, units)
+    noise = Noise(project, fault, file)
+    in_new = input_changes(file, fault, units, noise)
     leaks = [file.expression(span) for span in fault.rebuild.spared_reads if spares]
     if not all(any(file.encloses(unit, leak) for unit in plan.copied) for leak in leaks):
         return None
     changes: list[Change] = [detach(file, leak) for leak in leaks]
     for unit in units:
-        if (unit in plan.copied or plan.enters_loop) and (drawn := _draw_once(file, unit)):
+        if (unit in plan.copied or plan.enters_loop) and (drawn := noise.drawn_once(unit)):
             naming, reading = drawn
+            if overlap(reads(reading.node), set().union(*map(writes, set(units) - plan.copied))):
+                raise CannotRewrite("a random input is drawn from a value that has to move")
             in_new.append(reading)
             changes += [naming, reading] if unit in plan.copied else [naming]
     lines = [(Copy if unit in plan.copied else Move)(file, unit, in_new) for unit in units]
@@ -141,8 +144,10 @@ def _is_zero_grad(statement: ast.stmt) -> bool:
     return isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "zero_grad"
 
 
-def input_changes(file: ParsedFile, fault: Reuse, units: list[ast.stmt]) -> list[ExpressionChange]:
-    """How the new pass differs: an input is attached if a learner is behind it, else not."""
+def input_changes(
+    file: ParsedFile, fault: Reuse, units: list[ast.stmt], noise: Noise
+) -> list[ExpressionChange]:
+    """How the new pass differs: an input is attached if the loss trains what made it."""
 
     def is_inside(node: ast.AST) -> bool:
         return any(file.encloses(unit, node) for unit in units)
@@ -158,26 +163,13 @@ def input_changes(file: ParsedFile, fault: Reuse, units: list[ast.stmt]) -> list
             continue
         # The cut has a statement of its own: the new pass takes what that statement cut.
         match file.parent(node):
-            case ast.Assign([ast.Name(name)]) if not noise_in(node) and name not in reads(node):
+            case ast.Assign([ast.Name(name)]) if not noise.within(node) and name not in reads(node):
                 attached = Copy(file, node, uncut(file, node, how))
                 uses = (n for unit in units for n in ast.walk(unit) if isinstance(n, ast.Name))
                 changes += [Substitute(file, use, attached) for use in uses if use.id == name]
             case _:
                 raise CannotRewrite("a new pass needs its input attached, and no name holds that")
     return changes
-
-
-def _draw_once(file: ParsedFile, unit: ast.stmt) -> tuple[Insert, Substitute] | None:
-    """Give the statement's random input a name, so that each pass takes the same one."""
-    draws = noise_in(unit)
-    if not draws:
-        return None
-    if len(draws) > 1 or not isinstance(unit, ast.Assign):
-        raise CannotRewrite(DRAWS_AGAIN)
-    stem = variable_of(min(binds(unit), default="input").rpartition(".")[2])
-    name = file.fresh_name("noise", f"{stem}_noise")
-    naming = Template("NAME = DRAW", NAME=name, DRAW=Copy(file, draws[0]))
-    return Insert(file, unit, [naming]), Substitute(file, draws[0], name)
 
 
 def _description(fault: Reuse, plan: Relocation, spares: bool) -> str:

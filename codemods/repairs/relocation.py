@@ -6,13 +6,22 @@ import ast
 from itertools import groupby
 
 from ..rewrites.changes import Copy, NewStatement, Under
-from ..rewrites.dataflow import binds, is_attribute, mutates, overlap, reads, writes
+from ..rewrites.dataflow import (
+    binds,
+    is_attribute,
+    mutates,
+    overlap,
+    path_of,
+    reads,
+    variable_of,
+    writes,
+)
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
-from .noise import DRAWS_AGAIN
+from .functions import defined_in, reached_from
 from .phrases import listed
-from .repeating import draws_out_of_sight, hidden_reads, uses_up_an_iterator
 
 _LOOPS = (ast.For, ast.While)
+_ONE_PASS = ("parameters", "named_parameters", "children", "modules", "zip", "map", "filter")
 
 
 def units_of(file: ParsedFile, statements: list[ast.stmt], anchor: ast.stmt) -> list[ast.stmt]:
@@ -135,13 +144,11 @@ class Relocation:
         remade: set[str] = set()
         for position, unit in enumerate(self.units):
             is_repeated = unit in self.copied or self.enters_loop
-            if is_repeated and draws_out_of_sight(self._file, unit):
-                raise CannotRewrite(DRAWS_AGAIN)
-            if is_repeated and uses_up_an_iterator(self._file, unit):
+            if is_repeated and _uses_up_an_iterator(self._file, unit):
                 raise CannotRewrite("the forward pass uses up an iterator, so it cannot run again")
             taken = reads(unit) | mutates(unit)
             if isinstance(self._file.function(unit), ast.Module):
-                taken |= hidden_reads(self._file, unit)
+                taken |= _hidden_reads(self._file, unit)
             inputs = {path for path in taken if not overlap([path], remade)}
             if isinstance(unit, (*_LOOPS, ast.If)):
                 inputs = {path for path in inputs if not overlap([path], binds(unit))}
@@ -183,3 +190,24 @@ class Relocation:
 def _is_item_store(unit: ast.stmt) -> bool:
     """`items[key] = value` leaves the same when it is repeated."""
     return isinstance(unit, ast.Assign) and all(isinstance(t, ast.Subscript) for t in unit.targets)
+
+
+def _hidden_reads(file: ParsedFile, statement: ast.stmt) -> set[str]:
+    """The globals that its helpers read."""
+    found: set[str] = set()
+    for helper in reached_from(statement, defined_in(file.tree.body)):
+        own = binds(helper) | {n.arg for n in ast.walk(helper.args) if isinstance(n, ast.arg)}
+        found |= {path for path in reads(helper) if variable_of(path) not in own}
+    return found
+
+
+def _uses_up_an_iterator(file: ParsedFile, statement: ast.stmt) -> bool:
+    """It goes over something that the first time leaves empty."""
+    loops = (n for n in ast.walk(statement) if isinstance(n, ast.For | ast.comprehension))
+    sources = {path_of(loop.iter) for loop in loops}
+    for node in ast.walk(file.function(statement)):
+        if isinstance(node, ast.Assign) and binds(node) & sources:
+            maker = path_of(getattr(node.value, "func", node)).rpartition(".")[2]
+            if isinstance(node.value, ast.GeneratorExp) or maker in _ONE_PASS:
+                return True
+    return False

@@ -9,7 +9,7 @@ from ..files.project import Project
 from ..rewrites.changes import Copy, Insert
 from ..rewrites.dataflow import binds, is_attribute, reads, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
-from .noise import noise_in
+from .noise import Noise
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 from .recompute import input_changes, reason, statistics_caveat
@@ -37,13 +37,14 @@ def _repair(project: Project, fault: Reuse) -> Proposal | None:
     is_sibling = isinstance(file.parent(source), ast.ClassDef) and source is not target
     if not is_sibling or file.parent(source) is not file.parent(target):
         return None
-    units = _with_their_inputs(originals, source)
+    noise = Noise(project, fault, file)
+    units = _with_their_inputs(originals, source, noise)
     variables = {
         variable_of(path) for unit in units for path in binds(unit) if not is_attribute(path)
     }
     if variables & set(map(variable_of, reads(target) | binds(target))):
         raise CannotRewrite("the two methods use the same variable names for different things")
-    changes = input_changes(file, fault, units)
+    changes = input_changes(file, fault, units, noise)
     lines = [Copy(file, unit, changes) for unit in units]
     names = listed(sorted(set().union(*map(binds, originals))), "the forward pass")
     description = f"Compute {names} again where it is needed: {reason(fault)}."
@@ -70,7 +71,11 @@ def _call_again(project: Project, fault: Reuse) -> Proposal | None:
         case _:
             return None
     made = (span for place in fault.rebuild.creations for span in place.spans)
-    if not methods or noise_in(methods[0]) or any(map(file.span(call).contains, made)):
+    if (
+        not methods
+        or Noise(project, fault, file).within(methods[0])
+        or any(map(file.span(call).contains, made))
+    ):
         raise CannotRewrite(f"`{code}` may create parameters or draw random numbers again")
     if binds(methods[0]) & {path for path in reads(methods[0]) if is_attribute(path)}:
         raise CannotRewrite(f"a second call of `{code}` would build on the first")
@@ -94,7 +99,7 @@ def _inside_call(place: Place, depth: int) -> int:
     return next(calls, 0)
 
 
-def _with_their_inputs(originals: set[ast.stmt], method: ast.AST) -> list[ast.stmt]:
+def _with_their_inputs(originals: set[ast.stmt], method: ast.AST, noise: Noise) -> list[ast.stmt]:
     """The statements, and those that give the method's variables that they read."""
     body: list[ast.stmt] = getattr(method, "body", [])
     if not originals <= set(body) or getattr(method, "name", "") == "__init__":
@@ -106,7 +111,7 @@ def _with_their_inputs(originals: set[ast.stmt], method: ast.AST) -> list[ast.st
     for statement in reversed(body):
         if statement in originals or missing & binds(statement):
             made, taken = binds(statement), reads(statement)
-            is_repeatable = isinstance(statement, ast.Assign) and not noise_in(statement)
+            is_repeatable = isinstance(statement, ast.Assign) and not noise.within(statement)
             if not is_repeatable or any(not path.isidentifier() for path in made & taken):
                 raise CannotRewrite("the forward pass changes state or draws random numbers")
             units.insert(0, statement)

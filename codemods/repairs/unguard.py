@@ -9,7 +9,7 @@ from ..files.project import Project
 from ..rewrites.changes import Lift
 from ..rewrites.dataflow import binds, path_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
-from .noise import noise_in
+from .noise import Noise
 from .proposals import Attempts, Proposal, attempt, file_at
 from .recompute import reason
 
@@ -25,7 +25,7 @@ def _repair(project: Project, fault: Reuse) -> Proposal | None:
         return None
     file, guard = found
     made = (span for place in fault.rebuild.creations for span in place.spans)
-    if noise_in(guard) or any(map(file.span(guard).contains, made)):
+    if Noise(project, fault, file).within(guard) or any(map(file.span(guard).contains, made)):
         raise CannotRewrite("filling the cache also creates parameters or draws random numbers")
     description = f"Compute `{_tested(guard)}` on every call: {reason(fault)}."
     return Proposal(description, "recompute", [Lift(file, guard, len(guard.body))])
