@@ -25,7 +25,7 @@ def of_graph(node_types: Sequence[str], site: SiteSeen, is_layer: bool) -> Op:
     if is_layer:
         return "module"
     name = site.name if site.form == "call" else ""
-    return "compute" if table.draws(name) else role_of(name, [*map(_stem, node_types)])
+    return "compute" if table.draws(name) else role_of(name, tuple(map(_stem, node_types)))
 
 
 def of_ghost(site: SiteSeen) -> Op:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 Role = Literal[
@@ -32,7 +32,8 @@ _BY_NAME: dict[str, Role] = {
 }
 
 
-def role_of(name: str, nodes: Sequence[str]) -> Role:
+@cache
+def role_of(name: str, nodes: tuple[str, ...]) -> Role:
     """Of a function or layer with this last name, which built these nodes, its result's last."""
     if name in _BY_NAME:
         return _BY_NAME[name]

@@ -51,7 +51,7 @@ class Facts(NamedTuple):
     ignores: Sequence[str] = ()  # the parameters that may require grad, and get none
     refuses: Sequence[str] = ()  # those for which it or its backward then raises
     weights: bool = False  # the layer has parameters
-    nodes: Sequence[str] = ()  # the types of its autograd nodes, the result's last
+    nodes: tuple[str, ...] = ()  # the types of its autograd nodes, the result's last
 
 
 class Signature:
@@ -91,9 +91,10 @@ class Operation:
         self.takes_lists: Sequence[str] = row.get("lists", ())
         self.takes_numbers: Sequence[str] = row.get("numbers", ())  # in place of a tensor
         self.options: Sequence[str] = row.get("options", ())  # the parameters that change the facts
-        self.cases = {
-            tuple(key): Facts(**facts) for facts, *keys in row["cases"] for key in keys or [()]
-        }
+        self.cases: dict[tuple[str, ...], Facts] = {}
+        for written, *keys in row["cases"]:
+            facts = Facts(**{**written, "nodes": tuple(written.get("nodes", ()))})
+            self.cases.update(dict.fromkeys(map(tuple, keys or [()]), facts))
         self.usual = next(iter(self.cases.values()))
         self._nearest: dict[tuple[str, ...], Facts] = {}
 
@@ -102,7 +103,7 @@ class Operation:
         if not self.options:
             return self.usual
         given = dict(bound)
-        key = tuple(token(describe(given[name])) if name in given else "" for name in self.options)
+        key = tuple([token(describe(given[n])) if n in given else "" for n in self.options])
         return self.cases.get(key) or self._nearest.get(key) or self._approximate(key)
 
     def _approximate(self, key: tuple[str, ...]) -> Facts:
@@ -155,10 +156,12 @@ def operation(name: str) -> Operation | None:
     return None if row is None else Operation(json.loads(row))
 
 
+@cache
 def method(name: str) -> Operation | None:
     return operation(f"torch.Tensor.{name}")
 
 
+@cache
 def layer(name: str) -> Operation | None:
     return operation(f"torch.nn.{name}")
 

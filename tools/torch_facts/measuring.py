@@ -93,7 +93,7 @@ def measure(subject: Subject, arguments: Arguments) -> Facts | None:
         result=_kind(result, iter(range(1 << 30)), tracked),
         ignores=ignores,
         refuses=refuses,
-        nodes=nodes,
+        nodes=tuple(nodes),
         scalar=facts.scalar and _stays_scalar(ready, given),
         elementwise=_is_elementwise(ready, given, result),
     )

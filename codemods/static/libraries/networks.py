@@ -61,7 +61,7 @@ def prepare(instance: Instance) -> None:
         instance.native = Seq()
     elif kind in _DICTS:
         instance.native = Map()
-    elif _facts(instance, []).weights:
+    elif table.layer_facts(kind, (), operations.describe).weights:
         instance.native = Weights("")
 
 
@@ -79,7 +79,8 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
                 # As an attribute, an unknown thing would be taken for a module.
                 known = operations.describe(value)
                 instance.attributes[name] = known if is_constant(known) else tensors.fact()
-        instance.native = (instance.native or Weights("")) if _facts(instance, []).weights else None
+                has_weights = _facts(instance, []).weights
+                instance.native = (instance.native or Weights("")) if has_weights else None
     if type(instance.native) is Weights:
         instance.native.made = m.place
         # Where a flag chooses between LSTM and GRU, the state is a tuple in some runs only.

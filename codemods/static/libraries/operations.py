@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import cache
 
 from ...autograd.trace import Form, Node, Op, Weights
 from ...torchspec import table
@@ -12,7 +11,6 @@ from ...torchspec.roles import role_of
 from ...torchspec.table import PARTNERS, UNLISTED, WEIGHTS, Facts, Given
 from ..machine import Machine, is_trainable
 from ..values import (
-    MISSING,
     TURNS,
     External,
     Keywords,
@@ -57,10 +55,11 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
         is_whole = any(map(_is_integer_type, [*args[1:], *kwargs.values()]))
         return tensors.discrete(m, [subject]) if is_whole else _itself(m, subject)
     out = kwargs.get("out")
-    bound = [one for one in operation.signature.bind(args, kwargs) if one[0] != "out"]
+    if out is not None:
+        kwargs = {key: value for key, value in kwargs.items() if key != "out"}
+    bound = operation.signature.bind(args, kwargs)
     # `max` takes a dimension or a tensor in one position, and only the keyword tells which.
-    dimension = kwargs.get("dim", MISSING)
-    facts = operation.facts(bound, lambda value: describe(value, value is dimension))
+    facts = operation.facts(bound, lambda value: describe(value, value is kwargs.get("dim")))
     if type(subject) is Opaque and facts.result not in ("number", "other"):
         tensors.note_tensor(subject)
     if not facts.saves and not facts.writes and operation is not UNLISTED:
@@ -84,7 +83,8 @@ def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
     facts, bound = _operator(method, *((right, left) if is_reflected else (left, right)))
     if not facts.saves:
         return tensors.discrete(m, list(operands))
-    result: Opaque = run(m, method, facts, bound, "divide" if name == "truediv" else "operator")
+    result = run(m, method, facts, bound, "divide" if name == "truediv" else "operator")
+    assert type(result) is Opaque
     node = result.cell.node
     if node is not None:
         is_shaped = any(o.cell.tensor and not (o.cell.node or o.cell.scalar) for o in operands)
@@ -132,22 +132,28 @@ def run(
     m: Machine, name: str, facts: Facts, bound: Bound, form: Form, weights: Weights | None = None
 ) -> Value:
     """What a call with these facts gives. `weights` are those of a layer."""
-    given = [(key, one) for key, value in bound for one in opaques_in(value)]
-    shared = next((value for key, value in bound if key == facts.views), None)
-    if facts.same and not facts.writes and type(shared) is Opaque:
+    given: list[tuple[str, Opaque]] = []
+    operands: list[Opaque] = []
+    shared = None
+    for key, value in bound:
+        for one in (value,) if type(value) is Opaque else opaques_in(value):
+            given.append((key, one))
+            if key not in facts.ignores:
+                operands.append(one)
+            if one is value and key == facts.views:
+                shared = one
+    op = "compute" if facts.draws else role_of(name, facts.nodes)
+    if shared is not None and facts.writes:
+        saves, saved, positions = _saved(facts, given, None)
+        kept = [one for one in saved if type(one) is Opaque] + [shared] * len(positions)
+        sources: list[Value] = [one for one in operands if one is not shared]
+        return tensors.write(m, shared, sources, form, saves, "copy" if op == "view" else op, kept)
+    if shared is not None and facts.same:
         return _itself(m, shared)
-    operands = [one for key, one in given if key not in facts.ignores]
+    op = "module" if weights else "view" if facts.views else "copy" if op == "view" else op
     learnt = (weights,) if weights is not None and is_trainable(weights) else ()
-    saves, saved, saved_results = _saved(facts, given, bool(learnt), weights)
-    op = _op(name, tuple(facts.nodes), bool(facts.views and not facts.writes), facts.draws)
-    if facts.views in facts.writes and type(shared) is Opaque:
-        sources = [one for key, one in given if key != facts.views and key not in facts.ignores]
-        kept = [one for one in saved if type(one) is Opaque] + [shared] * bool(saved_results)
-        return tensors.write(m, shared, list(sources), form, saves, op, kept)
-    node = m.operation("module" if weights else op, operands, form, saves, learnt)
-    if node is not None:
-        node.scalar = facts.scalar or (facts.elementwise and _are_scalars(node, given, op))
-    results: list[Value] = []
+    node = m.operation(op, operands, form, False, learnt)
+    results: list[Opaque] = []
     result: Value
     if facts.several:
         result = _several(node)
@@ -155,42 +161,43 @@ def run(
         result = _tuple(m, node, facts.result, operands, results)
         result.fields = tuple(facts.fields)
     else:
-        result = storages.view_of(shared, node) if type(shared) is Opaque else tensor(node)
+        result = tensor(node) if shared is None else storages.view_of(shared, node)
         results.append(result)
-    storages.save(node, [*saved, *(results[k] for k in saved_results if k < len(results))])
+    if node is None:
+        return result
+    node.scalar = facts.scalar or (facts.elementwise and _are_scalars(node, given, op))
+    if node.op != "cut":
+        node.saves, saved, positions = _saved(facts, given, weights)
+        if saved or positions:
+            storages.save(node, saved + [results[k] for k in positions if k < len(results)])
     return result
 
 
-@cache
-def _op(name: str, nodes: tuple[str, ...], is_view: bool, draws: bool) -> Op:
-    role = "compute" if draws else role_of(name, nodes)
-    return "view" if is_view else "copy" if role == "view" else role
-
-
 def _saved(
-    facts: Facts, given: list[tuple[str, Opaque]], has_learner: bool, weights: Weights | None
+    facts: Facts, given: list[tuple[str, Opaque]], weights: Weights | None
 ) -> tuple[bool, list[Opaque | Weights], list[int]]:
     """Whether the call saves anything, which operands it saves, and which of its results."""
-    tracked = [(key, one) for key, one in given if _requires_grad(one) and key not in facts.ignores]
-    if not tracked and not has_learner:
-        return any(facts.saves.values()), [], []
-    names: set[str | int] = set(facts.saves.get(WEIGHTS, ()) if has_learner else ())
+    names: list[str | int] = []
     saved: list[Opaque | Weights] = []
-    for key, operand in tracked:
-        # A parameter that no sample gave a gradient to may save any operand.
-        listed = facts.saves[key] if key in facts.saves else [name for name, _ in given]
-        names.update(listed)
-        if PARTNERS in listed:
-            saved += [one for name, one in given if name == key and one is not operand]
-    saved += [one for key, one in given if key in names]
+    is_tracked = weights is not None and is_trainable(weights)
+    if is_tracked:
+        names += facts.saves.get(WEIGHTS, (WEIGHTS,))
+    for key, operand in given:
+        node, leaf = operand.cell.node, operand.cell.leaf
+        if key not in facts.ignores and ((node and node.live) or (leaf and is_trainable(leaf))):
+            is_tracked = True
+            # A parameter that no sample gave a gradient to may save any operand.
+            names += facts.saves[key] if key in facts.saves else [name for name, _ in given]
+            if PARTNERS in names:
+                saved += [one for name, one in given if name == key and one is not operand]
+    if not names:
+        return not is_tracked and any(facts.saves.values()), saved, []
+    for key, operand in given:
+        if key in names:
+            saved.append(operand)
     if weights is not None and WEIGHTS in names:
         saved.append(weights)
-    return bool(names), saved, [name for name in names if type(name) is int]
-
-
-def _requires_grad(value: Opaque) -> bool:
-    node, leaf = value.cell.node, value.cell.leaf
-    return (node is not None and node.live) or (leaf is not None and is_trainable(leaf))
+    return True, saved, [name for name in names if type(name) is int]
 
 
 def _are_scalars(node: Node, given: list[tuple[str, Opaque]], op: Op) -> bool:
@@ -207,7 +214,11 @@ def _are_scalars(node: Node, given: list[tuple[str, Opaque]], op: Op) -> bool:
 
 
 def _tuple(
-    m: Machine, node: Node | None, kinds: Value, operands: list[Opaque], made: list[Value]
+    m: Machine,
+    node: Node | None,
+    kinds: Sequence[object],
+    operands: list[Opaque],
+    made: list[Opaque],
 ) -> Seq:
     """The results of one node, nested as `kinds`. Each tensor is also added to `made`."""
     if node is not None:
@@ -218,7 +229,7 @@ def _tuple(
             items.append(_tuple(m, node, kind, operands, made))
         elif kind in ("graph", "float", "integer"):
             made.append(
-                output_of(m, node) if kind == "graph" else tensors.discrete(m, operands[:1])
+                output_of(m, node) if kind == "graph" else tensors.discrete(m, [*operands[:1]])
             )
             items.append(made[-1])
         else:

@@ -13,6 +13,7 @@ from ..values import (
     External,
     Items,
     Keywords,
+    Missing,
     Opaque,
     Seq,
     Value,
@@ -179,7 +180,7 @@ def probe(value: Opaque) -> None:
         value.cell.node.probed = True
 
 
-def attribute(m: Machine, value: Opaque, name: str) -> Value:
+def attribute(m: Machine, value: Opaque, name: str) -> Value | Missing:
     """A tensor's attributes that are no methods."""
     cell = value.cell
     if name == "data":

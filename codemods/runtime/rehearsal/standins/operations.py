@@ -175,7 +175,7 @@ def _sharing(facts: Facts, value: Value, others: list[Value]) -> Value:
         tensor.add_(mix(others), alpha=0.1 if role == "add" else -0.1)
     elif any(facts.saves.values()):
         tensor.copy_(saving([value, *others]).tensor)
-    elif list(facts.nodes) == ["Zero"]:
+    elif facts.nodes == ("Zero",):
         tensor.zero_()
     else:
         tensor.copy_(mix(others) if facts.saves else cutting(others).tensor)
