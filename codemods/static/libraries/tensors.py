@@ -96,11 +96,11 @@ def write(
     return storages.write(m, target, sources, form, saves, op, saved)
 
 
-def index(m: Machine, value: Opaque, is_basic: bool) -> Opaque:
+def index(m: Machine, value: Opaque, key: Value, is_basic: bool) -> Opaque:
     if is_basic:
         return view_of(value, m.operation("view", [value], "index"))
     node = m.operation("reshape", [value], "index", saves=True)
-    storages.save(node, [])
+    storages.save(node, filter(is_tensor, opaques_in(key)))
     return tensor(node)
 
 

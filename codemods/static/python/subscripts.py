@@ -33,7 +33,7 @@ from ..values import (
 def get_item(m: Machine, owner: Value, index: Value) -> Value:
     if type(owner) is Opaque:
         if owner.cell.tensor or owner.cell.leaf:
-            return tensors.index(m, owner, _is_basic(index))
+            return tensors.index(m, owner, index, _is_basic(index))
         return unknowns.part(m, owner, "slice" if type(index) is Slice else key_of(index), index)
     if type(owner) is Seq:
         return _from_sequence(m, owner, index)

@@ -79,17 +79,17 @@ def describe(value: Any, is_dimension: bool = False) -> object:
 
 def _check_is_tensor(operation: Operation, name: str, parameter: str, first: Any) -> None:
     """What tells a wrong `.item()`, or a wrongly unwrapped list, from a right one."""
+    facts = operation.usual
+    if parameter != "input" and parameter not in (*facts.saves, *facts.ignores):
+        return
     is_list = isinstance(first, (list, tuple))
     parts = first if is_list else [first]
-    takes_list = parameter in operation.takes_lists or parameter == operation.signature.rest
-    if is_list and operands(first) and not takes_list:
+    if is_list and operands(first) and parameter not in operation.takes_lists:
         raise TypeError(f"{name}() takes a tensor, not a {type(first).__name__}")
     if name == "stack" and any(isinstance(part, (list, tuple)) for part in parts):
         raise TypeError("stack() takes tensors, not lists")
     is_number = any(isinstance(part, Value) and part.kind is Kind.NUMBER for part in parts)
-    facts = operation.usual
-    needs_tensor = parameter == "input" or parameter in (*facts.saves, *facts.ignores)
-    if is_number and needs_tensor and parameter not in operation.takes_numbers:
+    if is_number and parameter not in operation.takes_numbers:
         raise TypeError(f"{name}() takes a tensor, not a float")
 
 
