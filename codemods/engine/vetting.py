@@ -76,6 +76,8 @@ def _written(attempts: Attempts, obstacles: Obstacles) -> Iterator[Repair]:
                 yield Repair(description, effect, edits, makes_numbers=makes_numbers)
         except CannotRewrite as obstacle:
             obstacles.unwritten.append(str(obstacle))
+        except RecursionError:
+            obstacles.unwritten.append("the statement is nested too deeply to rewrite")
 
 
 class Vetter:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from copy import deepcopy
 
 from ..core.faults import UNREGISTERED, Span
 from ..files.project import Project
@@ -25,21 +24,27 @@ def listed(names: Iterable[str], otherwise: str = "") -> str:
 
 def quote(project: Project, span: Span) -> str:
     """The code on one line. A long call loses its arguments."""
-    file = parsed(project.source(span.path))
     start, end = project.source(span.path).extent(span)
-    text, node = file.text[start:end], file.at(span)
-    if isinstance(node, ast.expr | ast.Assign | ast.AugAssign | ast.Expr):
-        text = ast.unparse(node) if "\n" in text else text
-        if len(text) > _LONGEST_QUOTE:
-            text = ast.unparse(_WithoutArguments().visit(deepcopy(node)))
-    text = text.partition("\n")[0]
+    file = parsed(project.source(span.path))
+    text, node = _on_one_line(file.text[start:end]), file.at(span)
+    if node and (len(text) > _LONGEST_QUOTE or "#" in text):
+        calls = (call for call in ast.walk(node) if isinstance(call, ast.Call))
+        brackets = [
+            (file.extent(c.func)[1], file.extent(c)[1]) for c in calls if c.args or c.keywords
+        ]
+        text = ""
+        for opening, closing in sorted(brackets):
+            if opening >= start:
+                text, start = (
+                    text + file.text[start : file.text.index("(", opening)] + "(...)",
+                    closing,
+                )
+        text = _on_one_line(text + file.text[start:end])
     if len(text) <= _LONGEST_QUOTE:
         return text
     whole = max(text.rfind(end, 0, _LONGEST_QUOTE - 3) for end in ") ") + 1
     return text[: whole or _LONGEST_QUOTE - 3] + "..."
 
 
-class _WithoutArguments(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.Call:
-        has_any = bool(node.args or node.keywords)
-        return ast.Call(self.visit(node.func), [ast.Constant(...)] * has_any, [])
+def _on_one_line(code: str) -> str:
+    return " ".join(code.split()).replace("( ", "(").replace(" )", ")")

@@ -112,7 +112,9 @@ def test_a_long_call_is_quoted_without_its_arguments(told):
             "    opt.step()\n    print(loss.item())\n",
             "patch tried",
         ),
+        (f"kept = []\n{LOOP}    kept.append((net(x), {'+'.join('1' * 900)}))\n", "too deeply"),
     ],
+    ids=["ruled out", "struck out", "beyond libcst"],
 )
 def test_a_finding_without_a_patch_says_why(code, reason, told):
     finding = told(code)
