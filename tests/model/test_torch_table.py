@@ -6,9 +6,11 @@ whether the backward raises.
 
 import ast
 import inspect
+from functools import partial
 
 import pytest
 import torch
+from autograd.random_programs import replayed
 from gradmend.torchspec import table
 from gradmend.torchspec.roles import role_of
 from gradmend.torchspec.table import PARTNERS, WEIGHTS, Given
@@ -181,6 +183,33 @@ def test_a_call_does_what_the_table_says(line, subtests):
             inputs = check_without_autograd(text)
             for tracked in [*inputs, *[WEIGHTS] * Call(text).facts.weights]:
                 check_saved(text, tracked)
+
+
+def programs_with(text):
+    """The call, then a write to one operand or to the result, then a backward."""
+    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+    inputs = [name for name in SHAPES if name in used]
+    is_tuple = isinstance(Call(text).result, tuple)
+    for tracked in inputs:
+        if torch.is_tensor(Call(text, tracked).total()):
+            lines = ["import torch", "from torch import nn", "import torch.nn.functional as F"]
+            lines += ["index, mask = torch.arange(3), torch.eye(3) > 0"]
+            lines += [
+                f"{n} = torch.rand({SHAPES[n]}, requires_grad={n == tracked}) + 0" for n in inputs
+            ]
+            lines += [f"result = {text}{'[0]' * is_tuple}", "total = result.sum()"]
+            for written in [*inputs, *sorted(used & {"index", "mask"}), "result"]:
+                yield [*lines, f"with torch.no_grad(): {written}.zero_()", "total.backward()"]
+
+
+@pytest.mark.parametrize("line", CALLS.strip().splitlines(), ids=lambda line: calls_in(line)[0])
+def test_the_analysis_knows_which_write_spoils_a_call(line):
+    wrong = []
+    for lines in (lines for text in calls_in(line) for lines in programs_with(text)):
+        is_spoilt = raises("modified", partial(exec, "\n".join(lines), {}))
+        if [one.error for one in replayed(lines).passes] != ["spoilt" if is_spoilt else None]:
+            wrong.append((is_spoilt, *lines[4:-1]))
+    assert wrong == []
 
 
 def test_the_table_is_of_the_installed_torch():
