@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -132,8 +133,8 @@ def _git(folder: str, root: str, *arguments: str) -> tuple[bytes, str]:
 def _ignores_in(folder: str) -> Iterator[Patterns]:
     for name in (".gitignore", os.path.join(".git", "info", "exclude")):
         try:
-            with open(os.path.join(folder, name), encoding="utf-8-sig", errors="replace") as file:
-                lines = file.read().splitlines()
+            with open(os.path.join(folder, name), "rb") as file:
+                lines = file.read().removeprefix(codecs.BOM_UTF8).splitlines()
         except OSError:
             continue
-        yield Patterns(folder, lines)
+        yield Patterns(folder, map(os.fsdecode, lines))

@@ -108,7 +108,8 @@ def _settings(table: Any, path: str, rule_names: Sequence[str]) -> Settings:
 
     def patterns(key: str, value: Any) -> Patterns:
         lines = [line[1:] if line.startswith("./") else line for line in _strings(key, value)]
-        compiled = Patterns(os.path.dirname(path), lines)
+        # As the names of files are decoded, also in a locale that is not UTF-8.
+        compiled = Patterns(os.path.dirname(path), [os.fsdecode(line.encode()) for line in lines])
         if compiled.invalid:
             raise SetupError(f"{key}: {compiled.invalid[0]!r} is not a valid pattern")
         return compiled

@@ -32,3 +32,9 @@ def test_a_comment_for_another_rule_hides_nothing_and_a_malformed_one_is_told(gr
     run = gradmend("check")
     assert run.code == 1
     assert "util.py: in a comment (line 1)" in run.out + run.err
+
+
+def test_patterns_match_names_that_the_locale_cannot_spell(gradmend, tmp_path):
+    files = {"pyproject.toml": '[tool.gradmend]\nexclude = ["données/"]', ".gitignore": "été/"}
+    write_tree(tmp_path, files | {"données/a.py": LEAKY, "été/a.py": LEAKY, "a.py": ""})
+    assert gradmend("check", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0").code == 0
