@@ -1,8 +1,10 @@
 """The cases under golden/. Its README gives the format."""
 
+import json
+import re
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from harness import ROOT, write_files
 
@@ -12,13 +14,28 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
-class Case(NamedTuple):
+def as_scripts(files):
+    """The files as text that plain Python runs: a notebook becomes `main.py`."""
+    scripts = {name: data.decode() for name, data in files.items()}
+    if notebook := scripts.pop("main.ipynb", None):
+        cells = [cell for cell in json.loads(notebook)["cells"] if cell["cell_type"] == "code"]
+        code = "\n".join("".join(cell["source"]) for cell in cells)
+        scripts["main.py"] = re.sub(r"(?m)^(\s*)[%!]+[A-Za-z]", r"\1pass  # ", code)
+    return scripts
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
     folder: Path
     expect: str
     rule: str
     why: str
     symptom: str = ""
     source: str = ""
+    reference: str | list = ""
+    known_difference: str = ""
+    trains: bool = True
+    grows: bool = False
 
     @property
     def name(self):

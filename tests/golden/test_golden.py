@@ -1,16 +1,13 @@
 """Every golden case through one run of `gradmend fix`, and then really run under torch."""
 
-import json
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from golden_cases import CASES, files_in, lay_out
 from gradmend.rules import RULES
-from harness import PATIENCE, run_gradmend, write_files
+from harness import run_gradmend, write_files
+from oracles import difference, leaks, program_of, reference_of, replace_after, trains, watch
 
 # The fixtures are the whole cost, so one worker takes all of these.
 pytestmark = pytest.mark.xdist_group("golden")
@@ -24,24 +21,6 @@ ERRORS = {
 def each(*expectations):
     chosen = [case for case in CASES if not expectations or case.expect in expectations]
     return pytest.mark.parametrize("case", chosen, ids=lambda case: case.name)
-
-
-def watch(programs):
-    """What each pair of a case and a folder does when it runs."""
-    listed = [(str(folder), str(case.folder / "context.py")) for case, folder in programs]
-    done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("watcher.py")],
-        input=json.dumps(listed),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
-    assert done.returncode == 0, done.stderr
-    return [SimpleNamespace(**seen) for seen in json.loads(done.stdout)]
-
-
-def train_alike(one, other):
-    return one.weights == pytest.approx(other.weights, rel=1e-5, abs=1e-5)
 
 
 def findings_of(case, report):
@@ -65,21 +44,15 @@ def described(findings):
 
 
 def refresh(root, report):
-    """A new `after` may read differently from the one that it replaces, but must train alike."""
-    repairs = [case for case in CASES if case.expect == "repair"]
-    changed = [c for c in repairs if files_in(root / c.name) not in (c.after, c.before)]
-    replaced = [case for case in changed if case.after]
-    old = watch([(case, case.folder / "after") for case in replaced]) if replaced else []
-    new = watch([(case, root / case.name) for case in replaced]) if replaced else []
+    made = {case: files_in(root / case.name) for case in CASES if case.expect == "repair"}
+    changed = [case for case, files in made.items() if files != case.after]
+    programs = {(case, "made"): program_of(case, made[case]) for case in changed}
+    runs = watch(programs | {(case, "reference"): reference_of(case) for case in changed})
     refused = [
         case
-        for case, was, now in zip(replaced, old, new, strict=True)
-        if now.error or not train_alike(was, now)
+        for case in changed
+        if not replace_after(case, made[case], runs[case, "made"], runs[case, "reference"])
     ]
-    for case in changed:
-        if case not in refused:
-            shutil.rmtree(case.folder / "after", ignore_errors=True)
-            write_files(case.folder / "after", files_in(root / case.name))
     for case in CASES:
         if case.expect != "keep" and case not in refused:
             text = described(findings_of(case, report))
@@ -100,10 +73,12 @@ def fixed(tmp_path_factory, pytestconfig):
 
 @pytest.fixture(scope="module")
 def seen(fixed):  # after `fixed`, which may refresh the files that are run here
-    keys = [(case, "before") for case in CASES]
-    keys += [(case, "after") for case in CASES if case.expect == "repair"]
-    runs = watch([(case, case.folder / side) for case, side in keys])
-    return dict(zip(keys, runs, strict=True))
+    programs = {(case, "before"): program_of(case, case.before) for case in CASES}
+    for case in CASES:
+        if case.expect == "repair":
+            programs[case, "after"] = program_of(case, case.after)
+            programs[case, "reference"] = reference_of(case)
+    return watch(programs)
 
 
 def test_every_rule_has_repairs_and_look_alikes():
@@ -141,21 +116,26 @@ def test_a_second_fix_finds_and_changes_nothing(case, fixed):
 def test_before_shows_the_fault_and_after_does_not(case, seen):
     before, after = seen[case, "before"], seen[case, "after"]
     assert after.error == ""
+    assert not leaks(after)
     if case.symptom in ERRORS:
         assert ERRORS[case.symptom] in before.error
         return
     assert before.error == ""
     if case.symptom == "leak":
         assert before.most_alive > 1.5 * after.most_alive
-        assert train_alike(before, after)
-        assert after.printed == pytest.approx(before.printed, rel=2e-3, abs=2e-3)
+        assert leaks(before)
     elif case.symptom == "stale":
         assert before.stale > after.stale == 0
-        assert not train_alike(before, after)
+        assert difference(before, after) == "its weights differ"
     else:
         assert case.symptom == "severed"
         assert before.reached < after.reached
-        assert not train_alike(before, after)
+        assert difference(before, after) == "its weights differ"
+
+
+@each("repair")
+def test_after_trains_like_its_reference(case, seen):
+    assert difference(seen[case, "after"], seen[case, "reference"]) == case.known_difference
 
 
 @each("repair")
@@ -173,5 +153,7 @@ def test_advice_is_about_a_real_fault(case, seen):
 
 
 @each("keep")
-def test_a_look_alike_runs(case, seen):
-    assert seen[case, "before"].error == ""
+def test_a_look_alike_trains_and_does_not_leak(case, seen):
+    before = seen[case, "before"]
+    assert before.error == ""
+    assert (trains(before), leaks(before)) == (case.trains, case.grows)

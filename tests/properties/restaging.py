@@ -12,6 +12,11 @@ _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # Attributes that torch or Lightning reads by name.
 _INHERITED = {"training", "automatic_optimization", "param_groups", "defaults", "state"}
+# Names that the analysis guesses from, at least one for each guess.
+TEMPTING = tuple(
+    "encoder create_model odeint optimizer scaler no_grad Config criterion scheduler cache log "
+    "log_likelihood register reset freeze unfreeze toggle_grad".split()
+)
 
 
 def restaged(files, restagings, random):
@@ -47,7 +52,7 @@ def _blocks(node):
 
 
 def rename(trees, random):
-    """Every variable, and every attribute that is only reached through `self`."""
+    """Every variable, and every attribute only reached through `self`. Some names mislead."""
     fixed = {"self", *dir(builtins), *_INHERITED}
     fixed |= {constant.value for constant in _all(ast.Constant, *trees)}
     fixed |= {keyword.arg for keyword in _all(ast.keyword, *trees)}
@@ -58,6 +63,9 @@ def rename(trees, random):
     stored = {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
     fixed |= {node.attr for node in attributes} - stored
     new = {name: _word(random) for name in sorted((_variables(*trees) | stored) - fixed)}
+    free = sorted(set(TEMPTING) - fixed - _names(ast.Load, *trees))
+    misnamed = random.sample(sorted(new), min(len(new), len(free)))
+    new |= dict(zip(misnamed, random.sample(free, len(misnamed)), strict=True))
     for kind, field in ((ast.Name, "id"), (ast.arg, "arg"), (ast.Attribute, "attr")):
         for node in _all(kind, *trees):
             setattr(node, field, new.get(getattr(node, field), getattr(node, field)))
@@ -203,4 +211,5 @@ def _is_movable(statement, captured):
     )
 
 
-RESTAGINGS = (rename, respell_imports, for_to_while, move_to_helper, move_to_method)
+IN_PLACE = (rename, respell_imports, for_to_while)
+RESTAGINGS = (*IN_PLACE, move_to_helper, move_to_method)

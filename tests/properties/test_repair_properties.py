@@ -10,10 +10,17 @@ import gradmend
 import pytest
 from golden_cases import files_in
 from harness import write_files
-from restaging import RESTAGINGS, restaged
+from restaging import IN_PLACE, RESTAGINGS, restaged
 from seeds import ROUNDS, SCRIPTS
 
 REPAIRS = [case for case in SCRIPTS if case.expect == "repair"]
+# As the first round writes them, these get only advice. Any other loss fails, and so does a gain.
+LOST = {
+    "inpainting-losses-dict-critic-stepped-first",
+    "molecule-minibatch-loss-not-cleared",
+    "sharpness-aware-second-pass-skips-forward",
+    "step-outputs-listed-for-epoch-end",
+}
 _SIMPLE = ast.Assign | ast.AugAssign | ast.Expr
 
 
@@ -67,7 +74,7 @@ def with_edits(data, edits):
 @pytest.mark.parametrize("case", REPAIRS, ids=lambda case: case.name)
 def test_a_repair_parses_is_final_and_keeps_other_bytes(case, seed, tmp_path, monkeypatch):
     random = Random(f"{case.name} {seed}")
-    texts = restaged(case.before, random.sample(RESTAGINGS, 1), random)
+    texts = restaged(case.before, random.sample(IN_PLACE if seed else RESTAGINGS, 1), random)
     before = {name: roughened(text, random) for name, text in texts.items()}
     for name, data in before.items():
         assert ast.dump(ast.parse(data)) == ast.dump(ast.parse(texts[name])) or b'"""' in data
@@ -76,9 +83,9 @@ def test_a_repair_parses_is_final_and_keeps_other_bytes(case, seed, tmp_path, mo
     result = gradmend.fix(".", verify=False)
     after = files_in(tmp_path)
     assert result.errors == ()
-    if after == before:
-        assert result.findings and not any(finding.fix for finding in result.findings)
-        pytest.skip("written this way, it gets advice and no patch")
+    assert result.findings
+    is_lost = not all(finding.fix and finding.fix.applied for finding in result.findings)
+    assert is_lost == (seed == 0 and case.name in LOST), f"see {tmp_path}"
     fixes = [finding.fix for finding in result.findings if finding.fix and finding.fix.applied]
     edits = dict.fromkeys(edit for fix in fixes for edit in fix.edits)
     for name, data in after.items():
