@@ -46,6 +46,9 @@ def holders_in(
     slot: tuple[int, str] | None = None,
     depth: int = 0,
 ) -> Iterator[Held]:
+    if type(value) is Instance and value.is_wrapped and expression != "self":
+        # It may name the wrapper, which has none of these attributes, or the module itself.
+        expression = f'getattr({expression}, "module", {expression})'
     nodes = _live_nodes(value)
     shape = shape_of(value) if nodes else None
     if shape:

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..autograd.trace import Event, Keep, Snapshot, Trace
+from ..autograd.trace import Event, Keep, Node, Snapshot, Trace, Weights
 from ..core.faults import Span, Stack
-from .values import Map, Module, Opaque, Scope, Seq
+from .values import Map, Module, Opaque, Scope, Seq, Value
 
 # Statements that one run may execute. Few training scripts take a tenth of it.
 BUDGET = 100_000
@@ -70,7 +70,9 @@ class Heap:
 
     modules: dict[str, Module] = field(default_factory=dict)  # by path
     effects: int = 0  # stores that outlive the call that makes them
-    generation: int = 0  # changes with any `requires_grad` or hook, which outdates summaries
+    generation: int = 0  # changes with any `requires_grad`, which outdates summaries
+    # By its handle, each hook of a tensor.
+    tensor_hooks: dict[object, tuple[Node | Weights, Value]] = field(default_factory=dict)
     grown: list[Seq | Map] = field(default_factory=list)  # containers that were added to
     # The keys of an unknown dict, by where it is made.
     unknown_keys: dict[Span | None, tuple[Opaque, ...]] = field(default_factory=dict)

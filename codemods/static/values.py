@@ -346,8 +346,7 @@ class Instance:
         self.native = native  # the library's part: weights, children, an optimizer
         self.attributes: dict[str, Value] = {}
         self.guessed: dict[str, Value] = {}  # attributes that were read and never set
-        self.hooks: list[Value] = []
-        self.pre_hooks: list[Value] = []
+        self.is_wrapped = False  # by DataParallel or its kin, whose result it stands for too
         self.summaries: dict[object, Value] = {}
         self.summarised_in: list[Instance] = []  # the modules whose summaries depend on it
 

@@ -1,6 +1,7 @@
 """Programs on modelled libraries: what is found in each, where, and whether its repair holds."""
 
 import re
+import runpy
 from textwrap import dedent
 
 import pytest
@@ -128,6 +129,72 @@ for x in data:
     solver.step()
     kept.append(checkpoint(net, x, use_reentrant=False))  # kept-outputs verified
 """,
+    "a reentrant checkpoint of plain data trains nothing": NETWORK
+    + """
+from torch.utils.checkpoint import checkpoint
+head = nn.Linear(3, 1)
+for step in range(50):
+    hidden = checkpoint(net, torch.rand(3), use_reentrant=True)  # severed-graph unpatched
+    head(hidden).sum().backward()
+    solver.step()
+""",
+    "but it does after a layer that trains": NETWORK
+    + """
+from torch.utils.checkpoint import checkpoint
+stem = nn.Linear(3, 3)
+for step in range(50):
+    checkpoint(net, stem(torch.rand(3)), use_reentrant=True).sum().backward()
+    solver.step()
+""",
+    "a pruned layer computes its weight in each call": NETWORK
+    + """
+from torch.nn.utils import prune
+prune.l1_unstructured(net, name="weight", amount=0.5)
+for x in data:
+    (net(x).sum() + net.weight.abs().sum()).backward()
+    solver.step()
+""",
+    "but not when it is only read": NETWORK
+    + """
+from torch.nn.utils import prune
+prune.l1_unstructured(net, name="weight", amount=0.5)
+for x in data:
+    (x @ net.weight).sum().backward()  # hoisted-forward unpatched
+    solver.step()
+""",
+    "a forward hook with keywords keeps outputs": NETWORK
+    + """
+kept = []
+def keep(layer, args, kwargs, output):
+    kept.append(output)  # kept-outputs verified
+net.register_forward_hook(keep, with_kwargs=True)
+net.register_forward_hook(lambda *given: kept.append(given[-1])).remove()
+for x in data:
+    net(x).sum().backward()
+    solver.step()
+""",
+    **{
+        f"{kind} drops a cached weight": NETWORK
+        + f"""
+cache = {{}}
+{before}
+total = 0
+for x in data:
+    if not cache:
+        cache["weight"] = net.weight.tanh()
+        {after}
+    loss = (net(x) @ cache["weight"]).sum()
+    loss.backward()
+    solver.step()
+    total += loss  # loss-total verified
+"""
+        for kind, before, after in [
+            ("a tensor's hook", "", 'cache["weight"].register_hook(lambda _: cache.clear())'),
+            ("a parameter's hook", "net.weight.register_hook(lambda _: cache.clear())", ""),
+            ("a backward hook", "net.register_full_backward_hook(lambda *_: cache.clear())", ""),
+            ("a step's hook", "solver.register_step_post_hook(lambda *_: cache.clear())", ""),
+        ]
+    },
     "a differentiable gather and a density keep the graph": NETWORK
     + """
 from torch.distributed.nn.functional import all_gather
@@ -193,3 +260,28 @@ def test_findings_are_those_that_the_program_marks(findings, name):
     lines = enumerate((IMPORTS + PROGRAMS[name]).split("\n"), 1)
     marks = ((number, re.search(r"# ([\w-]+) (\w+)$", line)) for number, line in lines)
     assert findings[name] == [(number, *mark.groups()) for number, mark in marks if mark]
+
+
+def test_state_is_reached_behind_a_parallel_wrapper(tmp_path, gradmend):
+    """The wrapper has no `state`, so a patch that says `model.state` would raise."""
+    program = """
+        class Reader(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rnn = nn.LSTM(3, 3)
+                self.state = torch.zeros(1, 2, 3), torch.zeros(1, 2, 3)
+
+            def forward(self, x):
+                out, self.state = self.rnn(x, self.state)
+                return out
+
+        model = nn.DataParallel(Reader())
+        solver = torch.optim.SGD(model.parameters(), lr=0.1)
+        for x in torch.rand(9, 4, 2, 3):
+            model(x).sum().backward()
+            solver.step()
+    """
+    path = write_files(tmp_path, {"train.py": IMPORTS + dedent(program)}) / "train.py"
+    [finding] = gradmend("fix", "--format=json").json["findings"]
+    assert finding["fix"]["verdict"] == "verified"
+    runpy.run_path(str(path))

@@ -1,13 +1,26 @@
 """Each model, run as plain Python, does what the real library does with the same small program."""
 
 import logging
+import socket
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
-from gradmend.torchspec.models import amp, checkpointing, launchers
+import torch.distributed.nn
+import torch.utils.checkpoint
+from gradmend.torchspec.models import (
+    WRAPPERS,
+    amp,
+    checkpointing,
+    distributed,
+    hooks,
+    launchers,
+    pruning,
+)
 from gradmend.torchspec.models import lightning as lightning_model
 from torch import nn
+from torch.nn.utils import prune
 
 pytestmark = [pytest.mark.xdist_group("libraries"), pytest.mark.filterwarnings("ignore")]
 
@@ -172,3 +185,134 @@ def test_checkpoint_hands_on_keywords():
         return state(first), state(second)
 
     agree(program, torch.utils.checkpoint, checkpointing)
+
+
+@pytest.mark.parametrize("use_reentrant", [None, True, False])
+@pytest.mark.parametrize("is_attached", [True, False])
+@pytest.mark.parametrize("segments", [0, 1, 2, 3])
+def test_a_reentrant_checkpoint_needs_an_attached_argument(use_reentrant, is_attached, segments):
+    def program(library):
+        layers = nn.Sequential(*(nn.Linear(2, 2) for _ in range(5)))
+        batch = torch.randn(3, 2, requires_grad=is_attached)
+        if segments:
+            out = library.checkpoint_sequential(layers, segments, batch, use_reentrant)
+        else:
+            out = library.checkpoint(layers, batch, use_reentrant=use_reentrant)
+        if out.requires_grad:
+            out.sum().backward()
+        return out, state(layers)
+
+    agree(program, torch.utils.checkpoint, checkpointing)
+
+
+@pytest.fixture
+def one_process(monkeypatch):
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+    yield
+    torch.distributed.destroy_process_group()
+
+
+@pytest.mark.parametrize("name", ["DataParallel", "DistributedDataParallel"])
+def test_a_parallel_wrapper_acts_as_its_network(one_process, name):
+    def program(wrap):
+        network = nn.Linear(2, 2)
+        wrapped = wrap(network)
+        out = wrapped(torch.randn(3, 2))
+        out.sum().backward()
+        return out, state(wrapped), getattr(wrapped, "module", wrapped) is network
+
+    assert name in WRAPPERS
+    agree(program, getattr(nn.parallel, name), lambda network: network)
+
+
+def test_differentiable_collectives(one_process):
+    def program(library):
+        network, group = nn.Linear(2, 2), torch.distributed.group.WORLD
+        out = network(torch.randn(3, 2))
+        results = [*library.all_gather(out), *library.gather(out), library.all_reduce(out)]
+        results += [library.broadcast(out, 0, group), library.reduce(out, 0)]
+        torch.cat(results).square().sum().backward()
+        return results, state(network)
+
+    agree(program, torch.distributed.nn, distributed)
+
+
+def test_module_hooks():
+    def program(library):
+        layer, seen = nn.Bilinear(2, 2, 1), []
+        # The model keeps its hooks on an object that torch does not look at.
+        module = layer if library is nn.Module else SimpleNamespace()
+        before = partial(library.register_forward_pre_hook, module)
+        after = partial(library.register_forward_hook, module)
+        before(lambda _, args: args[0] * 2)
+        before(lambda _, args, named: ((named["input2"],), {"input2": args[0]}), with_kwargs=True)
+        before(lambda _, args: seen.append(args), prepend=True)
+        after(lambda _, args, out: out + 1)
+        after(lambda _, *given: seen.append(given), with_kwargs=True)
+        after(lambda *_: seen.append("removed")).remove()
+        with after(lambda *_: seen.append("left")):
+            pass
+        args, named = (torch.randn(3, 2),), {"input2": torch.randn(3, 2)}
+        if library is nn.Module:
+            return layer(*args, **named), seen
+        return hooks.forward_with_hooks(module, layer, args, named), seen
+
+    agree(program, nn.Module, hooks)
+
+
+def test_a_backward_hook_gets_the_gradient_of_the_output():
+    def program(library):
+        layer, seen = nn.Linear(2, 2), []
+        library.register_full_backward_hook(layer, lambda _, __, given: seen.append(given))
+        with torch.no_grad():
+            layer(torch.randn(3, 2))
+        loss = layer(torch.randn(3, 2, requires_grad=True)).square().sum()
+        seen.append("forward")
+        loss.backward()
+        return seen
+
+    agree(program, nn.Module, hooks)
+
+
+def test_optimizer_hooks():
+    def program(library):
+        layer, seen = nn.Linear(2, 2), []
+        optimizer = torch.optim.SGD(layer.parameters(), 1)
+        owner = optimizer if library is torch.optim.SGD else SimpleNamespace()
+        for register in (library.register_step_post_hook, library.register_step_pre_hook):
+            register(owner, lambda *_: seen.append(layer.bias.clone()))
+        layer(torch.randn(3, 2)).sum().backward()
+        optimizer.step() if owner is optimizer else hooks.step_with_hooks(owner, optimizer.step)
+        return seen
+
+    agree(program, torch.optim.SGD, hooks)
+
+
+def test_a_pruned_weight_is_computed_anew_by_each_call_alone():
+    def program(library):
+        layer, batch, seen = nn.Linear(2, 2), torch.randn(3, 2), []
+        library.l1_unstructured(layer, "weight", amount=0)
+        for forward in (layer, layer, layer.forward):
+            try:
+                forward(batch).sum().backward()
+                seen.append((layer.weight.is_leaf, layer.weight_orig.grad.clone()))
+            except RuntimeError as error:
+                seen.append(str(error))
+        library.remove(layer, "weight")
+        layer(batch).sum().backward()
+        return seen, layer.weight.is_leaf, sorted(layer.state_dict())
+
+    agree(program, prune, pruning)
+
+
+@pytest.mark.parametrize("name", ["weight_norm", "spectral_norm", "orthogonal"])
+def test_a_parametrized_layer_acts_as_a_plain_one(name):
+    """It is the same object, and its weight is fresh in each call and at each read."""
+    layer = nn.Linear(2, 2)
+    assert name in WRAPPERS and getattr(nn.utils.parametrizations, name)(layer) is layer
+    for _ in range(2):
+        (layer(torch.randn(3, 2)).sum() + layer.weight.sum()).backward()
+    assert all(parameter.grad is not None for parameter in layer.parameters())

@@ -10,6 +10,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...torchspec.models import model_of
 from .messages import Site
 from .stage import stage
 from .standins.arguments import fitted, unstarred
@@ -17,6 +18,7 @@ from .standins.frameworks import Unseen
 from .standins.library import call_library, library
 from .standins.members import member, set_member
 from .standins.modules import Layer, Module, ModuleDict, ModuleList
+from .standins.optimizers import Optimizer
 from .standins.unknowns import call_unknown
 from .standins.utilities import short_range
 from .standins.values import Kind, Value, cutting, number, saving, unknown
@@ -56,6 +58,9 @@ def attribute(owner: Any, name: str) -> Any:
 def _never_set(owner: Any, name: str) -> Any:
     if isinstance(owner, Module) and name in ("module", "_orig_mod"):
         return owner  # its wrapper was left out
+    base = "torch.optim.Optimizer" if isinstance(owner, Optimizer) else "torch.nn.Module"
+    if isinstance(owner, (Module, Optimizer)) and (model := model_of(base, name)):
+        return types.MethodType(stage.modelled(model, name), owner)
     if isinstance(owner, (type, super, Iterator)):
         return unknown(name)
     if not hasattr(owner, "__dict__") or isinstance(owner, tuple) or type(owner) is OrderedDict:

@@ -174,6 +174,8 @@ class Importer:
         source: Any = (
             None if is_torch or is_model(importer) else self.find_module(importer, module, level)
         )
+        if source is None and name and not level:
+            return library(f"{module}.{name}")
         if source is None:
             source = unknown(module) if level else library(module)
         return source if name is None else attribute(source, name)

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
+from .access import call_back
 from .control import Control
 from .stage import stage
 from .standins.frameworks import DataLoader
-from .standins.values import Value, unknown
+from .standins.values import Kind, Value, unknown
 
 
 class Primitives:
@@ -19,6 +20,13 @@ class Primitives:
 
     def known(self, value: Any, default: Any) -> Any:
         return default if isinstance(value, Value) else value
+
+    def may_require_grad(self, value: Any) -> bool:
+        return isinstance(value, Value) and (value.is_tracked or value.kind is Kind.UNKNOWN)
+
+    def call_hook(self, owner: Any, name: str, *args: Any) -> Any:
+        is_defined = not isinstance(owner, Value) and hasattr(type(owner), name)
+        return call_back(stage.call_site, getattr(owner, name), *args) if is_defined else None
 
     def iterations(self, loader: Any, owner: Any) -> Iterator[tuple[int, Any]]:
         """The loop is the call that entered the model. Without autograd, one batch shows all."""

@@ -9,8 +9,20 @@ from collections.abc import Iterator
 
 from ...core.faults import Level
 from ..holders import snapshot_of_self
-from ..machine import Machine
-from ..values import MISSING, TURNS, Count, Items, Keywords, Native, Opaque, Stream, Value, pair
+from ..machine import Machine, is_trainable
+from ..values import (
+    MISSING,
+    TURNS,
+    Count,
+    Items,
+    Keywords,
+    Native,
+    Opaque,
+    Stream,
+    Value,
+    defines,
+    pair,
+)
 from . import unknowns
 
 
@@ -31,6 +43,23 @@ def _known(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     return default if value.cell.hint is MISSING else value.cell.hint
 
 
+def _may_require_grad(m: Machine, args: list[Value], kwargs: Keywords) -> bool:
+    if type(args[0]) is not Opaque:
+        return False
+    cell = args[0].cell
+    if cell.leaf is not None:
+        return is_trainable(cell.leaf)
+    if cell.node is not None:
+        return cell.node.live
+    is_setting = cell.plain or cell.number or cell.hint is not MISSING
+    return not is_setting and (m.trace.caller_unseen or not cell.tensor)
+
+
+def _call_hook(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
+    owner, name, *given = args
+    return m.call_method(owner, name, given) if defines(owner, name) else None
+
+
 def _iterations(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
     """The loop is the call that entered the model. Without autograd, one batch shows all."""
     loader, owner = args
@@ -39,7 +68,10 @@ def _iterations(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
         outer, started, span, run = m.stack, m.turn_started, m.span, m.tick()
         given = m.iterate(loader).iterator if type(loader) is Stream else ()
         batches = itertools.chain(given, (unknowns.fresh(m) for _ in itertools.count()))
+        periodic_tests = m.loops.periodic_tests
         for turn in range(TURNS + 1 if m.grad_enabled else 1):
+            if turn == TURNS and m.loops.periodic_tests == periodic_tests:
+                break  # only what happens every few batches needs one more
             m.stack, m.turn_started = (*outer, Level("loop", span, run, turn)), m.clock
             yield pair(Count(turn), next(batches))
             if m.detailed:
@@ -49,4 +81,9 @@ def _iterations(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
     return Stream(lambda: Items(run(), long=True, open=True))
 
 
-_PRIMITIVES = {"known": _known, "iterations": _iterations}
+_PRIMITIVES = {
+    "known": _known,
+    "may_require_grad": _may_require_grad,
+    "call_hook": _call_hook,
+    "iterations": _iterations,
+}

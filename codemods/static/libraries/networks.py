@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from ...autograd.trace import Optimizer, Weights
 from ...torchspec import table
@@ -22,7 +23,7 @@ from ..values import (
     is_constant,
     unknown,
 )
-from . import collections, operations, storages, summaries, tensors, text, training
+from . import collections, hooks, operations, storages, summaries, tensors, text, training
 from .anatomy import (
     all_weights,
     as_module,
@@ -46,7 +47,7 @@ _SELF_METHODS = frozenset(
 )
 _QUIET_METHODS = frozenset(
     """state_dict flatten_parameters reset_parameters buffers
-    named_buffers register_backward_hook register_full_backward_hook no_sync compile""".split()
+    named_buffers no_sync compile""".split()
 )
 
 
@@ -102,26 +103,18 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
 
 
 def call(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
-    site = m.site
-    for hook in module.pre_hooks:
-        m.effects += 1
-        replaced = m.call(hook, [module, Seq(args, "tuple")])
-        args = args if replaced is None else replaced.items if type(replaced) is Seq else [replaced]
-        m.site = site
+    if not hooks.has_hooks(module):
+        return _call_bare(m, module, args, kwargs)
+    m.effects += 1
+    given = [Native(partial(_call_bare, m, module)), Seq(args, "tuple"), Map(kwargs.items())]
+    return m.call(hooks.method(m, module, hooks.MODULE, "forward_with_hooks"), given)
 
-    def forward() -> Value:
-        return m.call_method(module, "forward", args, kwargs)
 
-    if module.cls or type(module.native) is Seq:
-        result = summaries.call(m, module, args, kwargs, forward, lambda: modules_in(module))
-    else:
-        result = _forward(m, module, args, kwargs)
-    for hook in module.hooks:
-        m.effects += 1
-        m.site = site
-        replaced = m.call(hook, [module, Seq(args, "tuple"), result])
-        result = result if replaced is None else replaced
-    return result
+def _call_bare(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
+    if not module.cls and type(module.native) is not Seq:
+        return _forward(m, module, args, kwargs)
+    forward = partial(m.call_method, module, "forward", args, kwargs)
+    return summaries.call(m, module, args, kwargs, forward, lambda: modules_in(module))
 
 
 def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -> Value:
@@ -174,6 +167,8 @@ def attribute(m: Machine, module: Value, name: str) -> Value:
         return module
     if name in ("weight", "bias") and type(module.native) is Weights:
         return own_parameter(module)
+    if (modelled := hooks.method(m, module, hooks.MODULE, name)) is not MISSING:
+        return modelled
     if name in _INSTANCE_METHODS:
         return Native(lambda args, kwargs: _INSTANCE_METHODS[name](m, module, args, kwargs))
     if type(module.native) in (Seq, Map):
@@ -260,19 +255,6 @@ def _apply(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) ->
     return module
 
 
-def _add_hook(m: Machine, hooks: list[Value], args: list[Value], kwargs: Keywords) -> Value:
-    hook = argument(args, kwargs, 0, "hook")
-    hooks.append(hook)
-    m.generation += 1
-    handle = Instance(None, "handle")
-
-    def remove(args: list[Value], kwargs: Keywords) -> None:
-        hooks[:] = [one for one in hooks if one is not hook]
-
-    handle.attributes["remove"] = Native(remove)
-    return handle
-
-
 _Method = Callable[[Machine, Value, list[Value], Keywords], Value]
 _METHODS: dict[str, _Method] = {
     "parameters": _parameters,
@@ -299,6 +281,4 @@ _INSTANCE_METHODS: dict[str, _Method] = {
     "register_module": _register,
     "register_parameter": _register,
     "register_buffer": _register_buffer,
-    "register_forward_hook": lambda m, module, a, k: _add_hook(m, module.hooks, a, k),
-    "register_forward_pre_hook": lambda m, module, a, k: _add_hook(m, module.pre_hooks, a, k),
 }

@@ -57,8 +57,7 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
     if last in _SPECIAL and not name.startswith("torch.func"):
         return _SPECIAL[last](m, args, kwargs)
     if last == "Subset" or (last in WRAPPERS and name != "torch.trace"):
-        wrapped = wrappers.first(m, args, kwargs)
-        return anatomy.as_module(wrapped) if last.endswith("Parallel") else wrapped
+        return (wrappers.parallel if last.endswith("Parallel") else wrappers.first)(m, args, kwargs)
     if last in _CONSTRUCTORS or last.endswith("Tensor"):
         return tensors.construct(m, last, args, kwargs)
     if name.startswith(_PLAIN):

@@ -23,7 +23,7 @@ from ..values import (
     tensor,
     unknown,
 )
-from . import storages
+from . import hooks, storages
 from .storages import view_of
 
 # Methods of tensors that lists, dicts, strings, modules and plots have too.
@@ -215,12 +215,6 @@ def made(m: Machine, node: Node | None, kwargs: Keywords, scalar: bool = False) 
     return require_grad(m, result, kwargs["requires_grad"]) if "requires_grad" in kwargs else result
 
 
-def _register_hook(m: Machine, value: Opaque, args: list[Value], kwargs: Keywords) -> Opaque:
-    if value.node is not None and not (value.node.live or value.cell.leaf):
-        m.mistake("a hook on a tensor with no graph")
-    return fact()
-
-
 def _requires_grad(m: Machine, value: Opaque, args: list[Value], kwargs: Keywords) -> Opaque:
     note_tensor(value)
     return require_grad(m, value, argument(args, kwargs, 0, "requires_grad", True))
@@ -242,7 +236,7 @@ def _detach_in_place(m: Machine, value: Opaque, args: list[Value], kwargs: Keywo
 
 # These change how autograd treats a tensor, and compute nothing.
 OWN_METHODS = {
-    "register_hook": _register_hook,
+    "register_hook": hooks.on_tensor,
     "requires_grad_": _requires_grad,
     "detach_": _detach_in_place,
 }

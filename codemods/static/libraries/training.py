@@ -6,7 +6,6 @@ from ...autograd.trace import Backward, Node, Optimizer, Step, Weights, Zero
 from ...core.faults import Level
 from ..machine import Machine
 from ..values import (
-    MISSING,
     Instance,
     Keywords,
     Map,
@@ -20,7 +19,7 @@ from ..values import (
     tensor,
     unknown,
 )
-from . import collections, storages, tensors
+from . import collections, hooks, storages, tensors
 
 
 def backward(m: Machine, args: list[Value], kwargs: Keywords) -> None:
@@ -75,6 +74,7 @@ def _record(m: Machine, outputs: Value, retain: Value, create: Value, inputs: Va
     event.inputs = None if goals is None else tuple(goals)
     m.record(event)
     m.backwards += 1
+    hooks.after_backward(m, event)
     return event
 
 
@@ -130,17 +130,11 @@ def step(m: Machine, optimizer: Optimizer, closure: Value = None, silent: bool =
 
 
 def _step_with_hooks(m: Machine, optimizer: Instance, closure: Value) -> Value:
-    site = m.site
-
-    def notify(hooks: list[Value]) -> None:
-        for hook in hooks:
-            m.call(hook, [optimizer, unknown(), unknown()])
-            m.site = site
-
-    notify(optimizer.pre_hooks)
-    result = step(m, optimizer.native, closure, silent=bool(optimizer.guessed.get("fused")))
-    notify(optimizer.hooks)
-    return result
+    silent = bool(optimizer.guessed.get("fused"))
+    plain = Native(lambda args, kwargs: step(m, optimizer.native, closure, silent))
+    if not hooks.has_hooks(optimizer):
+        return m.call(plain, [])
+    return m.call(hooks.method(m, optimizer, hooks.OPTIMIZER, "step_with_hooks"), [plain])
 
 
 def _search(m: Machine, optimizer: Optimizer, closure: Value) -> Value:
@@ -165,11 +159,8 @@ def optimizer_attribute(m: Machine, instance: Instance, name: str) -> Value:
         return Native(lambda a, k: _search(m, optimizer, argument(a, k, 0, "closure")))
     if name == "step":
         return Native(lambda a, k: _step_with_hooks(m, instance, argument(a, k, 0, "closure")))
-    if name in ("register_step_pre_hook", "register_step_post_hook"):
-        hooks = instance.pre_hooks if "pre" in name else instance.hooks
-        return Native(lambda a, k: hooks.append(argument(a, k, 0, "hook")))
     if name == "zero_grad":
         return Native(lambda a, k: zero(m, optimizer, a, k))
     if name == "add_param_group":
         return Native(lambda a, k: add_parameters(m, optimizer, a[0] if a else unknown()))
-    return MISSING
+    return hooks.method(m, instance, hooks.OPTIMIZER, name)

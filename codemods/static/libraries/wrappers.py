@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from ...torchspec.models import HANDING_BACK
 from ..machine import Machine
-from ..values import Keywords, Seq, Value, unknown
+from ..values import Instance, Keywords, Seq, Value, unknown
+from .anatomy import as_module
 
 
 def first(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     return args[0] if args else next(iter(kwargs.values()), unknown())
+
+
+def parallel(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
+    """DataParallel and its kin act as their network, except in how its state can be named."""
+    network = first(m, args, kwargs)
+    if type(network) is Instance:
+        network.is_wrapped = True
+    return as_module(network)
 
 
 def _each(m: Machine, args: list[Value], kwargs: Keywords) -> Value:

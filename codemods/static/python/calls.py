@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ...core.faults import Level
-from ..libraries import anatomy, catalogue, networks, objects, unknowns
+from ..libraries import anatomy, catalogue, networks, objects, unknowns, wrappers
 from ..machine import Machine
 from ..search import idle
 from ..syntax import NO_GRAD_NAMES, is_generator, is_stub
@@ -197,7 +197,7 @@ def _construct(m: Machine, cls: Class, args: list[Value], kwargs: Keywords) -> V
     if cls.base.startswith("torch.") and cls.base.endswith("Parallel"):
         wrapped = [value for value in (*args, *kwargs.values()) if anatomy.is_module(value)]
         if wrapped:
-            return wrapped[0]
+            return wrappers.parallel(m, wrapped, {})
     initialiser = cls.find("__init__")
     fields = cls.all_fields()
     instance = Instance(cls, cls.base)

@@ -56,7 +56,7 @@ def find_module(m: Machine, name: str, importer: str, level: int = 0) -> Value:
 def of_library(m: Machine, owner: str, name: str) -> Value:
     """A member of a library's module: from its model, where it has one."""
     model = model_of(owner, name)
-    if model is None:
+    if not model:
         return catalogue.member(owner, name)
     return member(m, find_module(m, model, path_of(model), 1), name)
 

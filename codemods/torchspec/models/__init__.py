@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-FOLDER = os.path.dirname(os.path.abspath(__file__))
+FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "")
 
 # The package, the file that models it, and the names that it offers from anywhere in the package.
 _MODELS = (
@@ -20,6 +20,14 @@ _MODELS = (
     ("apex.amp.", "amp", "initialize scale_loss"),
     ("torch.utils.checkpoint.", "checkpointing", "checkpoint checkpoint_sequential"),
     ("torch.distributed.nn.", "distributed", "all_gather all_reduce broadcast gather reduce"),
+    ("torch.nn.Module.", "hooks", "register_forward_pre_hook register_forward_hook"),
+    ("torch.nn.Module.", "hooks", "register_backward_hook register_full_backward_hook"),
+    ("torch.nn.Module.", "hooks", "forward_with_hooks"),
+    ("torch.optim.Optimizer.", "hooks", "register_step_pre_hook register_step_post_hook"),
+    ("torch.optim.Optimizer.", "hooks", "step_with_hooks"),
+    ("torch.nn.utils.prune.", "pruning", "identity custom_from_mask remove global_unstructured"),
+    ("torch.nn.utils.prune.", "pruning", "l1_unstructured random_unstructured"),
+    ("torch.nn.utils.prune.", "pruning", "ln_structured random_structured"),
 )
 _BY_NAME: dict[str, list[tuple[str, str]]] = {}
 for _package, _file, _names in _MODELS:
@@ -29,7 +37,7 @@ for _package, _file, _names in _MODELS:
 # Functions and classes of torch whose result acts as the network that they were given.
 WRAPPERS = frozenset(
     """DataParallel DistributedDataParallel FullyShardedDataParallel compile script trace
-    spectral_norm weight_norm convert_sync_batchnorm""".split()
+    spectral_norm weight_norm orthogonal register_parametrization convert_sync_batchnorm""".split()
 )
 # Methods of a GradScaler, an Accelerator or a Fabric that was made out of sight.
 HANDING_BACK = frozenset(
@@ -60,10 +68,10 @@ CUSTOMARY = {
 }
 
 
-def model_of(owner: str, name: str) -> str | None:
-    """The model that defines `name` of the library module `owner`, if there is one."""
+def model_of(owner: str, name: str) -> str:
+    """The model that defines `name` of the library module `owner`, or "" if none does."""
     listed = _BY_NAME.get(name, ())
-    return next((file for package, file in listed if f"{owner}.".startswith(package)), None)
+    return next((file for package, file in listed if f"{owner}.".startswith(package)), "")
 
 
 def path_of(model: str) -> str:
@@ -71,4 +79,4 @@ def path_of(model: str) -> str:
 
 
 def is_model(path: str) -> bool:
-    return os.path.dirname(path) == FOLDER
+    return path.startswith(FOLDER)

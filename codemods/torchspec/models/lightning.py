@@ -7,17 +7,13 @@ from typing import Any
 
 import torch
 
-from .primitives import iterations, known
-
-
-def _hook(owner: Any, name: str, *args: Any) -> Any:
-    return getattr(owner, name)(*args) if known(hasattr(owner, name), False) else None
+from .primitives import call_hook, iterations, known
 
 
 def _notify(module: Any, name: str, *args: Any) -> None:
     for callback in known(module.trainer.callbacks, []):
-        _hook(callback, name, module.trainer, module, *args)
-    _hook(module, name, *args)
+        call_hook(callback, name, module.trainer, module, *args)
+    call_hook(module, name, *args)
 
 
 def _inherited(module: Any, name: str, *args: Any, **kwargs: Any) -> None:
@@ -26,17 +22,13 @@ def _inherited(module: Any, name: str, *args: Any, **kwargs: Any) -> None:
     getattr(owner, name)(module, *args, **kwargs)
 
 
-def _is(value: Any, kind: Any) -> Any:
-    return known(isinstance(value, kind), False)
-
-
 def _optimizers(configured: Any) -> list[Any]:
     """Those in any of the forms that `configure_optimizers` may return."""
-    if _is(configured, dict):
+    if known(isinstance(configured, dict), False):
         return [configured["optimizer"]]
-    if not _is(configured, (list, tuple)):
+    if not known(isinstance(configured, (list, tuple)), False):
         return [] if known(configured is None, False) else [configured]
-    if configured and _is(configured[0], (list, tuple)):
+    if configured and known(isinstance(configured[0], (list, tuple)), False):
         return _optimizers(configured[0])  # the second list holds schedulers
     return [optimizer for entry in configured for optimizer in _optimizers(entry)]
 
@@ -46,9 +38,9 @@ def _parameters(optimizer: Any) -> list[Any]:
 
 
 def _entries(output: Any) -> dict[str, Any]:
-    if known(output is None, False):
-        return {}
-    return dict(output) if _is(output, dict) else {"loss": output}
+    if known(isinstance(output, dict), False):
+        return dict(output)
+    return {} if known(output is None, False) else {"loss": output}
 
 
 class LightningModule(torch.nn.Module):
@@ -120,19 +112,23 @@ class _OnExit:
 class Trainer:
     def __init__(self, *_: Any, callbacks: Any = None, **settings: Any) -> None:
         callbacks = known(callbacks, None) or []
-        self.callbacks = list(callbacks) if _is(callbacks, (list, tuple)) else [callbacks]
+        self.callbacks = (
+            list(callbacks) if known(isinstance(callbacks, (list, tuple)), False) else [callbacks]
+        )
         self.checks_sanity = known(settings.get("num_sanity_val_steps", 2), 2) != 0
 
     def fit(
         self, model: Any, train_dataloaders: Any = None, val_dataloaders: Any = None, **_: Any
     ) -> None:
-        if not _is(model, torch.nn.Module) and not known(hasattr(model, "training_step"), False):
+        if not known(hasattr(model, "training_step"), False):
             return
         model.trainer, self.lightning_module, self.global_step = self, model, 0
         _notify(model, "setup", "fit")
-        _hook(model, "configure_model")
+        call_hook(model, "configure_model")
         unseen_optimizer: Any = ...
-        self.optimizers = _optimizers(_hook(model, "configure_optimizers")) or [unseen_optimizer]
+        self.optimizers = _optimizers(call_hook(model, "configure_optimizers")) or [
+            unseen_optimizer
+        ]
         _notify(model, "on_fit_start")
         validates = known(hasattr(model, "validation_step"), False)
         validates = validates and known(val_dataloaders is not None, True)
@@ -153,7 +149,7 @@ class Trainer:
         """The step's outputs, of which only the loss is detached."""
         has_choice = known(hasattr(model, "automatic_optimization"), False)
         if has_choice and not model.automatic_optimization:
-            outputs = _entries(_hook(model, "training_step", batch, index))
+            outputs = _entries(call_hook(model, "training_step", batch, index))
         elif len(self.optimizers) == 1:
             outputs = self._optimize(model, self.optimizers[0], batch, index)
         else:  # Lightning 1 took the optimizers in turn
@@ -169,7 +165,7 @@ class Trainer:
         results = []
 
         def closure() -> Any:
-            results.append(_entries(_hook(model, "training_step", batch, index, *more)))
+            results.append(_entries(call_hook(model, "training_step", batch, index, *more)))
             _notify(model, "on_before_zero_grad", optimizer)
             _inherited(model, "optimizer_zero_grad", 0, index, optimizer)
             loss = results[-1].get("loss")
@@ -192,7 +188,7 @@ class Trainer:
             _notify(model, "on_validation_epoch_start")
             for index, batch in iterations(loader, model):
                 _notify(model, "on_validation_batch_start", batch, index)
-                output = _hook(model, "validation_step", batch, index)
+                output = call_hook(model, "validation_step", batch, index)
                 _notify(model, "on_validation_batch_end", output, batch, index)
             _notify(model, "on_validation_epoch_end")
             _notify(model, "on_validation_end")

@@ -11,6 +11,16 @@ def known(value: Any, default: Any) -> Any:
     return value
 
 
+def may_require_grad(value: Any) -> bool:
+    """Whether it is a tensor that requires grad, or could be one for all that is in sight."""
+    return bool(getattr(value, "requires_grad", False))
+
+
+def call_hook(owner: Any, name: str, *args: Any) -> Any:
+    """What the method of this name returns, or None if the code in sight gives `owner` none."""
+    return getattr(owner, name)(*args) if hasattr(owner, name) else None
+
+
 def iterations(loader: Any, owner: Any) -> Iterable[tuple[int, Any]]:
     """The numbered batches of a long loop, between which `owner` carries its state."""
     return enumerate(loader)

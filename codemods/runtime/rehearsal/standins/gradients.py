@@ -8,7 +8,7 @@ import torch
 
 from ...recorder.measures import leaves_behind
 from ..stage import stage
-from .values import Kind, Value, constant, is_set, operands
+from .values import Kind, Value, constant, is_set, operands, unknown
 
 
 def backward(
@@ -60,6 +60,17 @@ def grad(
         Value(Kind.TENSOR, "gradient", constant("gradient") if t is None else t.clone())
         for t in tensors
     )
+
+
+def register_hook(value: Value, hook: Any) -> Any:
+    """The handle. The gradient goes on as it was, whatever the hook returns."""
+
+    def receive(gradient: torch.Tensor) -> None:
+        stage.call(stage.call_site, hook, Value(Kind.TENSOR, "gradient", gradient.clone()))
+
+    if value.kind is Kind.UNKNOWN and not value.is_tracked:
+        return unknown("handle")
+    return value.tensor.register_hook(receive)  # type: ignore[no-untyped-call]
 
 
 def _listed(things: Any) -> list[Value]:

@@ -64,15 +64,6 @@ def run_layer(layer: Any, argument: Any) -> Any:
     return layer(argument)
 
 
-class Handle:
-    def __init__(self, hooks: list[Any], hook: Any) -> None:
-        hooks.append(hook)
-        self._hooks, self._hook = hooks, hook
-
-    def remove(self) -> None:
-        self._hooks[:] = [hook for hook in self._hooks if hook is not self._hook]
-
-
 class Module:
     """Keeps no registry: it finds its parts among its attributes, so it needs no `__init__`."""
 
@@ -84,27 +75,15 @@ class Module:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if stage.call_site in stage.module_calls:
             note_weights(Module.parameters(self))
-        state = vars(self)
-        for hook in state.get("_hooks_before", ()):
-            changed = hook(self, args)
-            args = args if changed is None else changed if type(changed) is tuple else (changed,)
-        output = self.forward(*args, **kwargs)
-        for hook in state.get("_hooks_after", ()):
-            changed = hook(self, args, output)
-            output = output if changed is None else changed
-        return output
+        if "_forward_hooks" in vars(self) or "_forward_pre_hooks" in vars(self):
+            return stage.modelled("hooks", "forward_with_hooks")(self, self.forward, args, kwargs)
+        return self.forward(*args, **kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """A class whose `forward` is out of sight acts as an unknown module."""
         vars(self).setdefault("_unseen", unknown(type(self).__name__))
         values = operands([*args, *kwargs.values()])
         return apply_weights(values, Module.parameters(self), Kind.UNKNOWN)
-
-    def register_forward_hook(self, hook: Any, **_: Any) -> Handle:
-        return Handle(vars(self).setdefault("_hooks_after", []), hook)
-
-    def register_forward_pre_hook(self, hook: Any, **_: Any) -> Handle:
-        return Handle(vars(self).setdefault("_hooks_before", []), hook)
 
     def add_module(self, name: Any, part: Any, *_: Any, **__: Any) -> None:
         vars(self)[str(name)] = part

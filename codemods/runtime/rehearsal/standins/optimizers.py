@@ -64,7 +64,12 @@ class SteppingOptimizer(Optimizer):
     """The base of the classes in `torch.optim`, and what an unknown optimizer is taken for."""
 
     def step(self, closure: Any = None, *_: Any, **__: Any) -> Any:
-        site = stage.call_site
+        step = functools.partial(self._step, stage.call_site, closure)
+        if any(name.endswith("_hooks") for name in vars(self)):
+            return stage.modelled("hooks", "step_with_hooks")(self, step)
+        return step()
+
+    def _step(self, site: Any, closure: Any) -> Any:
         loss = None
         if callable(closure) and not isinstance(closure, Value):
             with torch.enable_grad():

@@ -19,7 +19,7 @@ from .values import Kind, Value, cutting, operands, saving, unknown
 # They call the function that they are given.
 _LAUNCHERS = ("spawn", "launch", "notebook_launcher", "Process", "Thread", "run", "Fire")
 _STORING = ("append", "appendleft", "extend", "insert")
-_UNTRACKED = ("sample", "sample_n", "state_dict", "register_hook", "data_ptr")
+_UNTRACKED = ("sample", "sample_n", "state_dict", "data_ptr")
 
 Arguments = tuple[Any, ...]
 
@@ -100,6 +100,8 @@ def _call_method(receiver: Value, name: str, args: Arguments, kwargs: dict[str, 
         if args and not is_tensor:
             return gradients.backward(*args, **kwargs)  # `accelerator.backward(loss)`
         return gradients.backward(receiver, *args, **kwargs)
+    if name == "register_hook":
+        return gradients.register_hook(receiver, *args, **kwargs)
     if name in _UNTRACKED and not (receiver.is_module and operands(args)):
         return cutting([receiver], Kind.UNKNOWN)
     if receiver.kind is Kind.UNKNOWN:
