@@ -90,19 +90,13 @@ class Weights:
     certain: bool = True  # False for an unknown thing that nothing has shown to be a module
     owner: Weights | None = None  # the unknown object of which this one is an attribute
     trainable: bool = True  # `requires_grad` now; a node lists only weights that had it
-    thawed: bool = False  # `requires_grad` was switched back on in the course of training
     in_eval: bool = False
     was_in_eval: bool = False
     grad_read: bool = False  # the program reads its `.grad`, or differentiates against it
     revives: Span | None = None  # the `requires_grad` that made a leaf of a value with a past
-    is_loss: bool = False  # an unknown callable whose result is a term of a loss
     is_parameter: bool = False  # an `nn.Parameter` of the project's own
-    named_as_loss: bool = False
     made: Place | None = None
-    transparent: bool = False  # an unknown part of a module, which keeps its input's graph
-    unseen: bool = False  # it stands for whatever an unknown thing holds
     listed: bool = False  # `name` is that of the module whose `parameters()` gave it
-    callable_object: bool = False  # an unknown callable that the program holds, not imports
     storage: Storage = field(default_factory=Storage)
     switches: tuple[int, ...] = ()  # the times at which `trainable` changed
 

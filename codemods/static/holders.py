@@ -72,11 +72,13 @@ def shape_of(value: Value) -> str | None:
     """See `Holder.shape`. None for what one expression cannot detach."""
     if type(value) is Opaque:
         node = value.cell.node
-        if value.cell.number or value.cell.weights or value.cell.is_nested:
+        if value.cell.kind == "number" or value.cell.unseen.weights or value.cell.kind == "nested":
             return None
-        if value.node and value.node.origin.otherwise == "None" and value.cell.tensor:
+        if value.node and value.node.origin.otherwise == "None" and value.cell.kind == "tensor":
             return "optional"
-        return "tensor" if value.cell.tensor or (node and node.origin.tensor) else "unknown"
+        return (
+            "tensor" if value.cell.kind == "tensor" or (node and node.origin.tensor) else "unknown"
+        )
     if type(value) is Seq and value.kind in ("list", "tuple"):
         shapes = {
             "optional" if item is None else shape_of(item)
@@ -105,7 +107,7 @@ def _parts(value: Value) -> Iterator[tuple[str, Value, tuple[int, str] | None]]:
     elif type(value) is Seq and not value.open and value.kind == "list":
         for index, part in enumerate(value.items):
             yield f"[{index}]", part, None
-    elif type(value) is Opaque and not value.cell.tensor:
+    elif type(value) is Opaque and value.cell.kind != "tensor":
         for slot, part in (value.cell.derived or {}).items():
             if isinstance(slot, str) and _ATTRIBUTE.fullmatch(slot) and value.cell.node is None:
                 yield slot, part, None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..core.driver import Driver
 from .driving import drive
-from .guess.graphs import guess_graphs
+from .guess.callees import guess_graphs
 from .guess.owners import guess_owners
 from .machine import Machine
 from .python import (

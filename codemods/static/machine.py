@@ -4,72 +4,23 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Generic, TypeVar
 
-from ..autograd.trace import Event, Form, Node, Op, Saved, Trace, Weights
-from ..core.faults import Level, Place, Span, Stack
+from ..autograd.trace import Form, Node, Op, Saved, Weights
+from ..core.faults import Level, Place, Span
 from ..files.project import Project
+from .cells import storage_of
+from .guess.callees import callee_of
 from .guess.names import Guess, NameGuesser
-from .search.iterations import Iteration, LoopPolicy
+from .search.iterations import LoopPolicy
 from .search.paths import Path
 from .state import Budget, Frame, Heap, Sightings, TraceWriter
 from .syntax import dotted, span_of
-from .values import GradState, Items, Keywords, Module, Opaque, Scope, Value, storage_of
-
-_T = TypeVar("_T")
-
-
-class _InPart(Generic[_T]):
-    """A field of one of the machine's parts, under the name by which the libraries know it."""
-
-    def __init__(self, part: str, name: str) -> None:
-        self._part, self._name = part, name
-
-    def __get__(self, m: object, owner: object) -> _T:
-        value: _T = getattr(getattr(m, self._part), self._name)
-        return value
-
-    def __set__(self, m: object, value: _T) -> None:
-        setattr(getattr(m, self._part), self._name, value)
+from .values import GradState, Items, Keywords, Module, Opaque, Scope, Value
 
 
 class Machine(ABC):
-    scope = _InPart[Scope]("frame", "scope")
-    site = _InPart[ast.AST]("frame", "site")
-    stack = _InPart[Stack]("frame", "stack")
-    guesses = _InPart[frozenset[int]]("frame", "decisions")
-    trace = _InPart[Trace]("writer", "trace")
-    clock = _InPart[int]("writer", "clock")
-    activity = _InPart[int]("writer", "activity")
-    backwards = _InPart[int]("writer", "backwards")
-    steps = _InPart[int]("writer", "steps")
-    unstepped = _InPart[bool]("writer", "awaits_step")
-    detailed = _InPart[bool]("writer", "takes_snapshots")
-    tick = _InPart[Callable[[], int]]("writer", "tick")
-    record = _InPart[Callable[[Event], None]]("writer", "record")
-    spend = _InPart[Callable[[int], None]]("budget", "spend")
-    modules = _InPart[dict[str, Module]]("heap", "modules")
-    effects = _InPart[int]("heap", "effects")
-    generation = _InPart[int]("heap", "generation")
-
-    @property
-    def grad_enabled(self) -> bool:
-        return self.grad.enabled
-
-    @grad_enabled.setter
-    def grad_enabled(self, enabled: bool) -> None:
-        self.switch_grad(enabled)
-
-    @property
-    def turn_started(self) -> int:
-        return self.loops.iteration.started
-
-    @turn_started.setter
-    def turn_started(self, time: int) -> None:
-        self.loops.iteration = Iteration(time)
-
     def __init__(
         self, project: Project, entry: str, path: Path, names: NameGuesser, takes_snapshots: bool
     ) -> None:
@@ -152,7 +103,7 @@ class Machine(ABC):
                 node.live = True
                 node.sure = node.sure or one.certain
             node.sure = node.sure and op != "unknown"
-            if node.sure or (weights and weights[0].callable_object):
+            if node.sure or (weights and (callee := callee_of(node)) and callee.is_held_callable):
                 writer.activity += self.grad.enabled
         writer.trace.nodes.append(node)
         return node

@@ -4,21 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
-from enum import Enum
-from typing import Final, NamedTuple, TypeAlias, TypeGuard, final
+from typing import NamedTuple, TypeAlias, TypeGuard, final
 
-from ..autograd.trace import Node, Optimizer, Storage, Weights
+from ..autograd.trace import Node, Op, Optimizer, Weights
 from ..core.faults import Span
+from .cells import MISSING, Belief, Cell, Constant, Missing
 
-
-class Missing(Enum):
-    """The answer of a look-up that finds nothing, where None would be a value."""
-
-    MISSING = 0
-
-
-MISSING: Final = Missing.MISSING
-Constant: TypeAlias = bool | int | float | str | bytes | None
 Value: TypeAlias = """(
     Constant | Opaque | Seq | Map | Slice | Stream | Module | Deferred | External | Native
     | Function | Bound | Class | Instance | Super | GradMode | Context
@@ -34,52 +25,6 @@ class Count(int):
 
 class Phase(int):
     """`count % k` for a long period, which is shortened to two turns."""
-
-
-class Cell:
-    """What is known of an unknown thing or a tensor, shared by all its aliases."""
-
-    node: Node | None = None
-    leaf: Weights | None = None  # it is a parameter, or requires grad
-    weights: Weights | None = None  # what it holds, should it be a module
-    optimizer: Optimizer | None = None  # what it trains, should it be an optimizer
-    owner: Cell | None = None  # the unknown thing that it is a part of
-    whole: Cell | None = None  # the unknown result that it is an item of
-    viewed: Cell | None = None  # the tensor that it is a view of
-    storage: Storage | None = None  # made when `storage_of` first asks for it
-    views: tuple[Cell, ...] = ()
-    is_protected = False  # a view that autograd allows no write to
-    is_detached = False  # it shares that storage, and has a history of its own
-    is_data = False  # a `.data`, through which writes go unnoticed
-    tensor: bool | None = None
-    number = False
-    scalar = False
-    plain = False  # a shape, a string, an array: it is no tensor, and gives none
-    is_nested = False  # tensors in containers of unknown depth
-    is_whole = False  # a tensor of integers or booleans
-    is_parameter = False
-    held = True  # False for what is imported
-    is_member = False  # an attribute or item of an unknown thing
-    wraps_optimizer = False
-    name = ""
-    born = 0
-    writes = 0  # how often it was changed in place
-    truth: bool | None = None
-    decision = 0  # the number of the guess that set `truth`
-    equals: Constant | Missing = MISSING
-    hint: Constant | Missing = MISSING  # its default, where the command line may give another value
-    claim: tuple[Cell, Constant] | None = None  # being true, it says that a cell equals a constant
-    negates: Cell | None = None
-    derived: dict[object, Value] | None = None  # attributes, items and tests, to answer alike
-
-
-def storage_of(cell: Cell) -> Storage:
-    """`.data` has a version of its own, so it counts as another storage."""
-    while cell.viewed is not None and not cell.is_data:
-        cell = cell.viewed
-    if cell.storage is None:
-        cell.storage = Storage() if cell.leaf is None else cell.leaf.storage
-    return cell.storage
 
 
 @final
@@ -107,6 +52,11 @@ class Opaque:
             cell.derived[key] = make()
         return cell.derived[key]
 
+    def store(self, key: object, value: Value) -> None:
+        if self.cell.derived is None:
+            self.cell.derived = {}
+        self.cell.derived[key] = value
+
 
 def unknown(name: str = "", hint: object = MISSING) -> Opaque:
     """`hint` is its default, which counts where it is a constant."""
@@ -114,19 +64,19 @@ def unknown(name: str = "", hint: object = MISSING) -> Opaque:
     if name:
         cell.name = name
     if is_constant(hint):
-        cell.hint = hint
+        cell.belief = Belief(hint)
     return Opaque(cell)
 
 
 def tensor(node: Node | None = None) -> Opaque:
     cell = Cell()
-    cell.tensor, cell.node = True, node
+    cell.kind, cell.node = "tensor", node
     return Opaque(cell)
 
 
 def number(node: Node | None = None) -> Opaque:
     cell = Cell()
-    cell.tensor, cell.number, cell.node = False, True, node
+    cell.kind, cell.node = "number", node
     return Opaque(cell)
 
 
@@ -175,7 +125,7 @@ class Map:
 def key_of(value: Value) -> object:
     if type(value) is Opaque:
         cell = value.cell
-        return cell if cell.equals is MISSING else cell.equals
+        return cell if cell.belief.equals is MISSING else cell.belief.equals
     if type(value) is Seq:
         return tuple(map(key_of, value.items))
     return value
@@ -331,6 +281,17 @@ class Class:
         return [name for base in reversed(self.order) for name in base.fields or ()]
 
 
+class Summary(NamedTuple):
+    """A call of a network, as one node."""
+
+    op: Op
+    inputs: tuple[int, ...]  # the tensors among its arguments that the result comes from
+    weights: tuple[Weights, ...]
+    saved_inputs: tuple[int, ...]
+    saved_weights: tuple[Weights, ...]
+    saves_result: bool
+
+
 @final
 class Instance:
     """An object of one of the project's classes, of a library's class, or of both."""
@@ -345,15 +306,23 @@ class Instance:
         self.base = base
         self.native = native  # the library's part: weights, children, an optimizer
         self.attributes: dict[str, Value] = {}
-        self.guessed: dict[str, Value] = {}  # attributes that were read and never set
+        self.unset: dict[str, Opaque] = {}  # attributes that were read and never set
+        self.own_parameter: Opaque | None = None  # stands for all those of one of torch's layers
+        self.qualified_name: Opaque | None = None  # where its place in a network is unknown
         self.is_wrapped = False  # by DataParallel or its kin, whose result it stands for too
-        self.summaries: dict[object, Value] = {}
+        self.class_is_open = False  # other runs may make it of another class
+        self.summaries: dict[object, Summary] = {}
         self.summarised_in: list[Instance] = []  # the modules whose summaries depend on it
 
     @property
     def contents(self) -> Seq | Map | Opaque | None:
         """The library's part, where that is a value: a container's items, or a tensor."""
         return None if isinstance(self.native, (Weights, Optimizer)) else self.native
+
+    def unknown_attribute(self, name: str) -> Opaque:
+        if name not in self.unset:
+            self.unset[name] = unknown(name)
+        return self.unset[name]
 
     def changed(self) -> None:
         for module in self.summarised_in:
@@ -388,7 +357,7 @@ def is_constant(value: object) -> TypeGuard[Constant]:
 
 def presumed(value: Value) -> Value | Missing:
     """The value itself; for an unknown one, its default."""
-    return value.cell.hint if type(value) is Opaque else value
+    return value.cell.belief.hint if type(value) is Opaque else value
 
 
 def defines(value: Value, name: str) -> bool:

@@ -8,6 +8,7 @@ from ...autograd.graph import ancestors
 from ...autograd.trace import Node, Optimizer, Step, Trace, Weights
 from ...core.driver import Driver
 from ...core.faults import Fault, Leak, Lingering, Reuse, Severed, Span
+from .callees import UnseenWeights
 from .names import NameGuesser
 
 
@@ -21,7 +22,7 @@ class Assumptions:
         for node in trace.nodes:
             for weights in node.weights:
                 # A method of an unknown network has weights if the repair is for their sake.
-                if weights.unseen and (weights.certain or weights.name in behind):
+                if type(weights) is UnseenWeights and (weights.certain or weights.name in behind):
                     self._calls.setdefault(weights, set()).add(node.span)
         self._optimizers = {
             event.place.span: event.optimizer

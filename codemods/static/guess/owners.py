@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Optimizer, Step, Trace, Weights, Zero
-from .graphs import apply_guesses
+from .callees import UnseenWeights, apply_guesses
 from .names import NameGuesser
 
 
@@ -75,7 +75,8 @@ def _evidence(trace: Trace, optimizer: Optimizer) -> list[list[Weights]]:
         found = dict.fromkeys(w for node in nodes for w in node.weights if not w.revives)
         if certain:
             return [w for w in found if w.certain and not (w.grad_read or w.in_eval)]
-        return [w for w in found if w.callable_object and not (w.certain or w.is_loss)]
+        unseen = (w for w in found if type(w) is UnseenWeights)
+        return [w for w in unseen if w.is_held_callable and not (w.certain or w.is_loss)]
 
     groups = [modules(live, certain) for certain in (True, False) for live in (True, False)]
     firsts = (
@@ -84,6 +85,6 @@ def _evidence(trace: Trace, optimizer: Optimizer) -> list[list[Weights]]:
         if node.weights and not any(parent.live for parent in node.parents)
     )
     # An unknown call that gives the loss its graph is likelier its own than what a cut hides.
-    if not all(weights.certain or weights.named_as_loss for weights in firsts):
+    if not all(w.certain or (type(w) is UnseenWeights and w.is_named_as_loss) for w in firsts):
         groups = groups[::2]
     return [[w for w in groups[0] if any(map(w.within, zeroed))], *groups]

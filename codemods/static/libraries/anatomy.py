@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TypeVar, cast
 
 from ...autograd.trace import Weights
+from ..cells import MISSING, Cell, Unseen
+from ..guess.callees import UnseenWeights
 from ..machine import is_trainable
-from ..values import MISSING, Cell, Instance, Map, Opaque, Seq, Value, pair, tensor, unknown
+from ..values import Instance, Map, Opaque, Seq, Value, tensor, unknown
 from . import tensors
+
+_Weights = TypeVar("_Weights", bound=Weights)
 
 
 def is_module(value: Value) -> bool:
@@ -20,31 +25,33 @@ def is_apparatus(value: Value) -> bool:
     if type(value) is Seq:
         return any(map(is_apparatus, value.items[:2]))
     if type(value) is Opaque:
-        return bool(value.cell.leaf or value.cell.weights)
+        return bool(value.cell.leaf or value.cell.unseen.weights)
     return type(value) is Instance and value.base.startswith("torch.")
 
 
-def weights_of(cell: Cell) -> Weights:
+def weights_of(cell: Cell) -> UnseenWeights:
     """What an unknown thing holds, should it turn out to be a module."""
-    if cell.weights is None:
-        owner = weights_of(cell.owner) if cell.owner is not None else None
-        cell.weights = Weights(cell.name, certain=False, owner=owner, unseen=True)
-        cell.weights.callable_object = cell.held
-    return cell.weights
+    unseen = cell.unseen
+    if unseen.weights is not None:
+        return unseen.weights
+    owner = None if unseen.owner is None else weights_of(unseen.owner)
+    weights = UnseenWeights(cell.name, False, owner, is_held_callable=not unseen.is_imported)
+    cell.unseen = unseen._replace(weights=weights)
+    return weights
 
 
 def as_module(value: Value) -> Value:
     """It has been used as only a module can be."""
-    if type(value) is Opaque and not (value.cell.tensor or value.cell.leaf):
+    if type(value) is Opaque and not (value.cell.kind == "tensor" or value.cell.leaf):
         weights_of(value.cell).certain = True
         value.cell.node = None
     return value
 
 
-def children(value: Value) -> list[tuple[str, Value]]:
+def children(value: Value) -> list[tuple[Value, Value]]:
     if type(value) is not Instance:
         return []
-    found = list(value.attributes.items())
+    found: list[tuple[Value, Value]] = list(value.attributes.items())
     if type(value.native) is Seq:
         found += [(str(index), item) for index, item in enumerate(value.native.items)]
     elif type(value.native) is Map:
@@ -56,8 +63,8 @@ def may_be_module(value: Value) -> bool:
     if type(value) is Opaque:
         cell = value.cell
         return (
-            not (cell.tensor or cell.number or cell.plain or cell.optimizer)
-            and cell.hint is MISSING
+            not (cell.kind in ("tensor", "number", "plain") or cell.unseen.optimizer)
+            and cell.belief.hint is MISSING
         )
     return is_module(value) or (type(value) is Instance and value.base == "?")
 
@@ -80,21 +87,20 @@ def _parameter(weights: Weights) -> Opaque:
 
 def parameters_of(module: Value) -> list[Opaque]:
     """One tensor for each layer, standing for all of that layer's."""
-    found = []
+    found: list[Value] = []
     for part in modules_in(module):
         if type(part) is Opaque:
             found.append(part.derive("parameters", partial(_parameter, weights_of(part.cell))))
             continue
-        if type(part.native) is Weights:
-            found.append(own_parameter(part))
+        if type(part) is Instance and type(part.native) is Weights:
+            found.append(own_parameter(part, part.native))
         found += [c for _, c in children(part) if type(c) is Opaque and c.cell.is_parameter]
-    return found
+    return [one for one in found if type(one) is Opaque]
 
 
-def own_parameter(layer: Instance) -> Opaque:
-    if "weight" not in layer.guessed:
-        layer.guessed["weight"] = _parameter(layer.native)
-    return layer.guessed["weight"]  # type: ignore[no-any-return]
+def own_parameter(layer: Instance, weights: Weights) -> Opaque:
+    layer.own_parameter = layer.own_parameter or _parameter(weights)
+    return layer.own_parameter
 
 
 def slice_of_parameters(parameters: list[Value], wanted: slice) -> list[Value]:
@@ -117,20 +123,22 @@ def all_weights(module: Value) -> list[Weights]:
 
 def _qualified_names(module: Value, prefix: str, names: dict[int, str]) -> dict[int, str]:
     """Of the modules and parameters whose place is certain, by their ids."""
-    if is_module(module) and id(module) not in names:
+    if type(module) is Instance and is_module(module) and id(module) not in names:
         names[id(module)] = prefix.rstrip(".")
         if type(module.native) is Weights:
-            names[id(own_parameter(module))] = f"{prefix}weight"
+            names[id(own_parameter(module, module.native))] = f"{prefix}weight"
         if not getattr(module.native, "open", False):
             for name, child in children(module):
+                if not isinstance(name, str):
+                    continue
                 if type(child) is Opaque and child.cell.is_parameter:
                     names.setdefault(id(child), f"{prefix}{name}")
-                elif isinstance(name, str):
+                else:
                     _qualified_names(child, f"{prefix}{name}.", names)
     return names
 
 
-def named(module: Value, values: list[Value]) -> Seq:
+def named(module: Value, values: Iterable[Value]) -> list[tuple[Value, Value]]:
     """Pairs with each one's name. One that is unknown is the same in every listing."""
     names = _qualified_names(module, "", {})
 
@@ -139,9 +147,11 @@ def named(module: Value, values: list[Value]) -> Seq:
             return names[id(value)]
         if type(value) is Opaque:
             return value.derive("qualified name", tensors.fact)
-        return value.guessed.setdefault("qualified name", tensors.fact())
+        assert type(value) is Instance
+        value.qualified_name = value.qualified_name or tensors.fact()
+        return value.qualified_name
 
-    return Seq(pair(name_of(value), value) for value in values)
+    return [(name_of(value), value) for value in values]
 
 
 def direct_children(module: Value) -> list[Value]:
@@ -152,47 +162,50 @@ def direct_children(module: Value) -> list[Value]:
 
 def _child(module: Opaque) -> Opaque:
     child = unknown()
-    child.cell.owner = module.cell
+    child.cell.unseen = Unseen(module.cell)
     return child
 
 
-def deep_copy(value: Value, copies: dict[int, Value], originals: list[Opaque]) -> Value:
+def deep_copy(value: Value, originals: list[Opaque]) -> Value:
     """As `copy.deepcopy`: the same structure, with weights of its own.
 
     The tensors that it copies are added to `originals`.
     """
-    kind = type(value)
-    key = id(value.cell if kind is Opaque else value)
-    if key in copies:
-        return copies[key]
-    copy: Value = value
-    if kind is Weights:
-        copy = Weights("", value.certain, trainable=is_trainable(value), in_eval=value.in_eval)
-        copy.callable_object = copy.unseen = value.unseen
-        copy.is_parameter = value.is_parameter
-    elif kind is Opaque:
-        originals.append(value)
-        copy = unknown(hint=value.cell.hint)
-        for fact in ("tensor", "number", "plain", "is_parameter"):
-            setattr(copy.cell, fact, getattr(value.cell, fact))
-        copy.cell.leaf = deep_copy(value.cell.leaf, copies, originals)
-        copy.cell.weights = deep_copy(value.cell.weights, copies, originals)
-    elif kind is Seq:
-        copy = copies[key] = Seq((), value.kind, value.open)
-        copy.items, copy.fields = (
-            [deep_copy(item, copies, originals) for item in value.items],
-            value.fields,
-        )
-    elif kind is Map:
-        copy = copies[key] = Map(is_open=value.open)
-        copy.entries = {
-            k: (name, deep_copy(v, copies, originals)) for k, (name, v) in value.entries.items()
-        }
-    elif kind is Instance:
-        copy = copies[key] = Instance(value.cls, value.base)
-        copy.native = deep_copy(value.native, copies, originals)
-        copy.attributes = {
-            name: deep_copy(part, copies, originals) for name, part in value.attributes.items()
-        }
-    copies[key] = copy
-    return copy
+    copies: dict[object, Value] = {}
+    weights: dict[Weights, Weights] = {}
+
+    def of_weights(original: _Weights) -> _Weights:
+        if original not in weights:
+            fresh = type(original)("", original.certain, trainable=is_trainable(original))
+            fresh.in_eval, fresh.is_parameter = original.in_eval, original.is_parameter
+            if isinstance(fresh, UnseenWeights):
+                fresh.is_held_callable = True
+            weights[original] = fresh
+        return cast(_Weights, weights[original])
+
+    def of(value: Value) -> Value:
+        key = value.cell if type(value) is Opaque else id(value)
+        if key in copies:
+            return copies[key]
+        if type(value) is Opaque:
+            originals.append(value)
+            copy = copies[key] = unknown(hint=value.cell.belief.hint)
+            cell, held = value.cell, value.cell.unseen.weights
+            copy.cell.kind, copy.cell.leaf = cell.kind, cell.leaf and of_weights(cell.leaf)
+            copy.cell.unseen = Unseen(weights=held and of_weights(held))
+        elif type(value) is Seq:
+            sequence = copies[key] = Seq((), value.kind, value.open)
+            sequence.items, sequence.fields = list(map(of, value.items)), value.fields
+        elif type(value) is Map:
+            mapping = copies[key] = Map(is_open=value.open)
+            mapping.entries = {k: (name, of(v)) for k, (name, v) in value.entries.items()}
+        elif type(value) is Instance:
+            twin = copies[key] = Instance(value.cls, value.base, value.native)
+            if type(value.native) is Weights:
+                twin.native = of_weights(value.native)
+            elif isinstance(contents := of(value.contents), (Seq, Map, Opaque)):
+                twin.native = contents
+            twin.attributes = {name: of(part) for name, part in value.attributes.items()}
+        return copies.get(key, value)
+
+    return of(value)

@@ -6,10 +6,10 @@ import ast
 import itertools
 from collections.abc import Callable
 
+from ..cells import MISSING
 from ..machine import Machine
 from ..syntax import is_recursive
 from ..values import (
-    MISSING,
     TURNS,
     Bound,
     Class,
@@ -185,7 +185,7 @@ def _number(kind: type) -> Handler:
     def convert(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         value = args[0]
         if type(value) is Opaque:
-            if value.cell.hint is not MISSING:
+            if value.cell.belief.hint is not MISSING:
                 return value
             return number(tensors.cut(m, [value], "float" if kind is float else "int"))
         if isinstance(value, int | float) and abs(value) < 1e15:
@@ -297,11 +297,15 @@ def is_instance(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 def _opaque_is_instance(value: Opaque, wanted: Value) -> Value:
     cell = value.cell
     wants_tensor = tensors.same_type(wanted) == External("torch.Tensor")
-    if cell.number:
+    if cell.kind == "number":
         return type(wanted) is External and wanted.name.endswith(("float", "Number", "Real"))
-    if cell.tensor or cell.leaf or (cell.node and not cell.plain and not cell.weights):
+    if (
+        cell.kind == "tensor"
+        or cell.leaf
+        or (cell.node and cell.kind != "plain" and not cell.unseen.weights)
+    ):
         return wants_tensor or (wanted == External("torch.nn.Parameter") and cell.leaf is not None)
-    if cell.plain and wants_tensor:
+    if cell.kind == "plain" and wants_tensor:
         return False
     return value.derive(("isinstance", key_of(wanted)), unknown)
 
@@ -317,14 +321,12 @@ def _has_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
             return unknown()
         if anatomy.is_module(owner):
             return name != "module" and networks.attribute(m, owner, name) is not MISSING
-        return bool(owner.base) and owner.guessed.setdefault(f"has {name}", unknown())
+        return bool(owner.base) and owner.unknown_attribute(name).derive(("exists",), unknown)
     if type(owner) is Opaque:
-        if (
-            owner.cell.number
-            or owner.cell.tensor
-            or (owner.cell.node and tensors.is_tensor_attribute(name))
+        if owner.cell.kind in ("number", "tensor") or (
+            owner.cell.node and tensors.is_tensor_attribute(name)
         ):
-            return not owner.cell.number and tensors.is_tensor_attribute(name)
+            return owner.cell.kind != "number" and tensors.is_tensor_attribute(name)
         return f".{name}" in (owner.cell.derived or ()) or owner.derive(("hasattr", name), unknown)
     if isinstance(owner, Seq | Map):
         return collections.method(m, owner, name) is not MISSING or name in ("__iter__", "__len__")

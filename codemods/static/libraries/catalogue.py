@@ -6,8 +6,9 @@ import builtins as python_builtins
 import sys
 
 from ...torchspec.models import CUSTOMARY, model_of
+from ..cells import MISSING, Missing
 from ..machine import Machine
-from ..values import MISSING, External, Instance, Keywords, Value, unknown
+from ..values import External, Instance, Keywords, Value, unknown
 from . import anatomy, builtins, operations, pytorch, standard, tensors, unknowns
 
 # Libraries that take no tensor's graph and give none.
@@ -52,11 +53,11 @@ def member(owner: str, name: str) -> Value:
     return External(f"{owner}.{name}")
 
 
-def builtin(name: str) -> Value:
+def builtin(name: str) -> Value | Missing:
     return External(f"builtins.{name}") if hasattr(python_builtins, name) else MISSING
 
 
-def customary(name: str) -> Value:
+def customary(name: str) -> Value | Missing:
     return External(CUSTOMARY[name]) if name in CUSTOMARY else MISSING
 
 
@@ -72,7 +73,8 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
     root, _, rest = name.partition(".")
     if root == "torch":
         if name.endswith(".__init__") and args and type(args[0]) is Instance:
-            return pytorch.initialise(m, args[0], args[1:], kwargs)
+            pytorch.initialise(m, args[0], args[1:], kwargs)
+            return None
         return pytorch.call(m, name, args, kwargs) if rest else unknown()
     unary, functions, key = (
         (builtins.UNARY, builtins.FUNCTIONS, rest)
@@ -106,4 +108,4 @@ def _call_companion(m: Machine, name: str, args: list[Value], kwargs: Keywords) 
     if name.startswith(("torchvision.utils.", "torchvision.datasets.")):
         tensors.show(m, tensors.operands_of(args, kwargs))
         return unknown()
-    return unknowns.call(m, module(f".{name}"), args, kwargs)
+    return unknowns.call(m, unknowns.imported(name), args, kwargs)

@@ -8,15 +8,14 @@ from collections.abc import Callable
 
 from ...autograd.trace import Keep, Node
 from ...core.faults import Holder
+from ..cells import MISSING, Missing
 from ..holders import holders_in
 from ..machine import Machine
 from ..values import (
-    MISSING,
     TURNS,
     Instance,
     Keywords,
     Map,
-    Missing,
     Native,
     Opaque,
     Seq,

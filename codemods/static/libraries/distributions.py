@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ...autograd.trace import Node
 from ...torchspec import table
+from ..cells import MISSING, Missing
 from ..machine import Machine
-from ..values import MISSING, Instance, Keywords, Native, Opaque, Value, tensor
+from ..values import Instance, Keywords, Native, Opaque, Value, tensor
 from . import tensors
 
 # What shows an unknown thing to be a distribution.
@@ -15,7 +16,7 @@ _TYPICAL = ("Normal", "Categorical")
 
 
 def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Instance:
-    values = [arg.native if type(arg) is Instance else arg for arg in (*args, *kwargs.values())]
+    values = [arg.contents if type(arg) is Instance else arg for arg in (*args, *kwargs.values())]
     row = table.operation(f"torch.distributions.{name.rpartition('.')[2]}")
     saves = row is not None and all(row.usual.saves.values())
     node = _node(m, tensors.operands_of(values), saves)
@@ -32,7 +33,7 @@ def _node(m: Machine, operands: list[Opaque], saves: bool) -> Node | None:
     return node
 
 
-def attribute(m: Machine, parameters: Value, name: str, kind: str = "") -> Value:
+def attribute(m: Machine, parameters: Value, name: str, kind: str = "") -> Value | Missing:
     """`kind` is the dotted name of the class, where that is known."""
     member = "log_prob" if name == "log_probs" else name  # a common helper of the project's own
     paths = (f"torch.distributions.{one}.{member}" for one in (kind.rpartition(".")[2], *_TYPICAL))
@@ -42,7 +43,7 @@ def attribute(m: Machine, parameters: Value, name: str, kind: str = "") -> Value
     facts = row.usual
 
     def use(args: list[Value], kwargs: Keywords) -> Value:
-        if parameters.cell.node is not None and not parameters.cell.tensor:
+        if parameters.cell.node is not None and parameters.cell.kind != "tensor":
             parameters.cell.node.origin.tensor = False
         operands = [parameters, *tensors.operands_of(args, kwargs)]
         if not facts.saves:

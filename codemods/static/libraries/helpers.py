@@ -31,7 +31,7 @@ def apply(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> None:
 def _is_network(value: Value) -> bool:
     if anatomy.is_module(value):
         return True
-    return type(value) is Opaque and value.cell.weights is not None and value.cell.weights.certain
+    return type(value) is Opaque and value.cell.is_network
 
 
 def _forget_graphs(m: Machine, owner: Value) -> None:
@@ -39,6 +39,6 @@ def _forget_graphs(m: Machine, owner: Value) -> None:
         return
     for name, value in list(owner.attributes.items()):
         if any(one.cell.node and not one.cell.leaf for one in opaques_in(value)):
-            if type(value) in (Seq, Map):
+            if isinstance(value, (Seq, Map)):
                 collections.clear(value)
             m.set_attribute(owner, name, unknown(name))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward
 from ...torchspec.models import model_of
+from ..cells import MISSING, Missing
 from ..machine import Machine
 from ..values import (
-    MISSING,
     Bound,
     External,
     GradState,
@@ -26,7 +26,7 @@ _TABLES = """_forward_pre_hooks _forward_hooks _optimizer_step_pre_hooks
     _optimizer_step_post_hooks""".split()
 
 
-def method(m: Machine, owner: Instance, base: str, name: str) -> Value:
+def method(m: Machine, owner: Instance, base: str, name: str) -> Value | Missing:
     """What the model of hooks adds to the objects of torch's class `base`, or MISSING."""
     return Bound(m.attribute(External(base), name), owner) if model_of(base, name) else MISSING
 

@@ -8,21 +8,11 @@ import itertools
 from collections.abc import Iterator
 
 from ...core.faults import Level
+from ..cells import MISSING
 from ..holders import snapshot_of_self
 from ..machine import Machine, is_trainable
-from ..values import (
-    MISSING,
-    TURNS,
-    Count,
-    Items,
-    Keywords,
-    Native,
-    Opaque,
-    Stream,
-    Value,
-    defines,
-    pair,
-)
+from ..search.iterations import Iteration
+from ..values import TURNS, Count, Items, Keywords, Native, Opaque, Stream, Value, defines, pair
 from . import unknowns
 
 
@@ -40,7 +30,7 @@ def _known(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     value, default = args
     if type(value) is not Opaque:
         return value
-    return default if value.cell.hint is MISSING else value.cell.hint
+    return default if value.cell.belief.hint is MISSING else value.cell.belief.hint
 
 
 def _may_require_grad(m: Machine, args: list[Value], kwargs: Keywords) -> bool:
@@ -51,12 +41,13 @@ def _may_require_grad(m: Machine, args: list[Value], kwargs: Keywords) -> bool:
         return is_trainable(cell.leaf)
     if cell.node is not None:
         return cell.node.live
-    is_setting = cell.plain or cell.number or cell.hint is not MISSING
-    return not is_setting and (m.trace.caller_unseen or not cell.tensor)
+    is_setting = cell.kind in ("plain", "number") or cell.belief.hint is not MISSING
+    return not is_setting and (m.writer.trace.caller_unseen or cell.kind != "tensor")
 
 
 def _call_hook(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     owner, name, *given = args
+    assert isinstance(name, str)
     return m.call_method(owner, name, given) if defines(owner, name) else None
 
 
@@ -65,18 +56,21 @@ def _iterations(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
     loader, owner = args
 
     def run() -> Iterator[Value]:
-        outer, started, span, run = m.stack, m.turn_started, m.span, m.tick()
+        outer, started, span, run = m.frame.stack, m.loops.iteration, m.span, m.writer.tick()
         given = m.iterate(loader).iterator if type(loader) is Stream else ()
         batches = itertools.chain(given, (unknowns.fresh(m) for _ in itertools.count()))
         periodic_tests = m.loops.periodic_tests
-        for turn in range(TURNS + 1 if m.grad_enabled else 1):
+        for turn in range(TURNS + 1 if m.grad.enabled else 1):
             if turn == TURNS and m.loops.periodic_tests == periodic_tests:
                 break  # only what happens every few batches needs one more
-            m.stack, m.turn_started = (*outer, Level("loop", span, run, turn)), m.clock
+            m.frame.stack, m.loops.iteration = (
+                (*outer, Level("loop", span, run, turn)),
+                Iteration(m.writer.clock),
+            )
             yield pair(Count(turn), next(batches))
-            if m.detailed:
+            if m.writer.takes_snapshots:
                 snapshot_of_self(m, owner)
-        m.stack, m.turn_started = outer, started
+        m.frame.stack, m.loops.iteration = outer, started
 
     return Stream(lambda: Items(run(), long=True, open=True))
 

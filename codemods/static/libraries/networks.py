@@ -8,10 +8,11 @@ from functools import partial
 
 from ...autograd.trace import Optimizer, Weights
 from ...torchspec import table
+from ..cells import MISSING, Missing
 from ..machine import Machine
 from ..syntax import called_names, dotted
 from ..values import (
-    MISSING,
+    External,
     Instance,
     Keywords,
     Map,
@@ -21,6 +22,7 @@ from ..values import (
     Value,
     argument,
     is_constant,
+    pair,
     unknown,
 )
 from . import collections, hooks, operations, storages, summaries, tensors, text, training
@@ -84,13 +86,8 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
                 instance.native = (instance.native or Weights("")) if has_weights else None
     if type(instance.native) is Weights:
         instance.native.made = m.place
-        # Where a flag chooses between LSTM and GRU, the state is a tuple in some runs only.
-        is_chosen = m.guesses or isinstance(getattr(m.site, "func", None), ast.Call | ast.Subscript)
-        instance.guessed["is one of several"] = is_chosen and kind_of(instance) in (
-            "LSTM",
-            "GRU",
-            "RNN",
-        )
+        is_looked_up = isinstance(getattr(m.frame.site, "func", None), ast.Call | ast.Subscript)
+        instance.class_is_open = bool(m.frame.decisions) or is_looked_up
     elif type(instance.native) is Map and args:
         collections.update(m, instance.native, args[0])
     elif type(instance.native) is Seq and args and args[0] is not None:
@@ -105,9 +102,13 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
 def call(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
     if not hooks.has_hooks(module):
         return _call_bare(m, module, args, kwargs)
-    m.effects += 1
-    given = [Native(partial(_call_bare, m, module)), Seq(args, "tuple"), Map(kwargs.items())]
-    return m.call(hooks.method(m, module, hooks.MODULE, "forward_with_hooks"), given)
+    m.heap.effects += 1
+    given: list[Value] = [
+        Native(partial(_call_bare, m, module)),
+        Seq(args, "tuple"),
+        Map(kwargs.items()),
+    ]
+    return m.call_method(External(hooks.MODULE), "forward_with_hooks", [module, *given])
 
 
 def _call_bare(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
@@ -119,35 +120,35 @@ def _call_bare(m: Machine, module: Instance, args: list[Value], kwargs: Keywords
 
 def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -> Value:
     kind = kind_of(layer)
-    if kind == "Sequential":
+    if kind == "Sequential" and type(layer.native) is Seq:
         return _chain(m, layer.native.items, args[0] if args else unknown())
     if kind == "Identity" and args:
         return args[0]
     first = args[0].node if args and type(args[0]) is Opaque else None
     is_packed = first is not None and first.origin.form == "packed"
-    if first and not is_packed:
+    if first and not is_packed and type(args[0]) is Opaque:
         tensors.note_tensor(args[0])
     bound = (table.layer(kind) or table.UNLISTED).signature.bind(args, kwargs)
     weights = layer.native if type(layer.native) is Weights else None
     results = operations.run(m, kind, _facts(layer, bound), bound, "function", weights)
-    output = results.items[0].node if type(results) is Seq else None
-    if output is not None and output.parents:
+    if type(results) is Seq and type(output := results.items[0]) is Opaque and output.node:
         if is_packed:
-            output.tensor, results.items[0].cell.tensor = False, None
-        if layer.guessed.get("is one of several"):
-            results.items[1] = operations.output_of(m, output.parents[0], is_tensor=False)
+            output.node.tensor, output.cell.kind = False, "unknown"
+        # An LSTM's state is a tuple and a GRU's is not, so a flag between them leaves that open.
+        if layer.class_is_open and kind in ("LSTM", "GRU", "RNN"):
+            results.items[1] = operations.output_of(m, output.node.parents[0], is_tensor=False)
     return results
 
 
 def _chain(m: Machine, layers: list[Value], value: Value) -> Value:
-    site = m.site
+    site = m.frame.site
     for layer in layers[: collections.LONGEST]:
-        m.site = site
+        m.frame.site = site
         value = m.call(as_module(layer), [value])
     return value
 
 
-def attribute(m: Machine, module: Value, name: str) -> Value:
+def attribute(m: Machine, module: Value, name: str) -> Value | Missing:
     """What torch gives to every module, or to this kind of module."""
     if name in _METHODS:
         return Native(lambda args, kwargs: _METHODS[name](m, as_module(module), args, kwargs))
@@ -166,12 +167,12 @@ def attribute(m: Machine, module: Value, name: str) -> Value:
     if name == "module":
         return module
     if name in ("weight", "bias") and type(module.native) is Weights:
-        return own_parameter(module)
+        return own_parameter(module, module.native)
     if (modelled := hooks.method(m, module, hooks.MODULE, name)) is not MISSING:
         return modelled
     if name in _INSTANCE_METHODS:
         return Native(lambda args, kwargs: _INSTANCE_METHODS[name](m, module, args, kwargs))
-    if type(module.native) in (Seq, Map):
+    if isinstance(module.native, (Seq, Map)):
         if type(module.native) is Map and module.native.get(name) is not MISSING:
             return module.native.get(name)
         if name in ("append", "extend", "insert", "update"):
@@ -180,16 +181,20 @@ def attribute(m: Machine, module: Value, name: str) -> Value:
     return MISSING
 
 
+def _pairs(module: Value, values: list[Value]) -> Seq:
+    return Seq(pair(*entry) for entry in named(module, values))
+
+
 def _children_by_name(module: Value) -> Value:
     if type(module) is Instance and type(module.native) is Map:
         return module.native
-    return Map(tuple(entry.items) for entry in named(module, direct_children(module)).items)
+    return Map(named(module, direct_children(module)))
 
 
 def _parameters(m: Machine, module: Value, args: list[Value], kwargs: Keywords) -> Seq:
     found = parameters_of(module)
-    m.spend(len(found) // 4)
-    name = dotted(getattr(m.site, "func", m.site)).rpartition(".")[0]
+    m.budget.spend(len(found) // 4)
+    name = dotted(getattr(m.frame.site, "func", m.frame.site)).rpartition(".")[0]
     if name == "self" and type(module) is Instance and module.cls:
         name = module.cls.node.name
     for parameter in found:
@@ -209,9 +214,8 @@ def _set_mode(m: Machine, module: Value, mode: Value) -> Value:
     for part in modules_in(module):
         if type(part) is Instance:
             part.attributes["training"] = is_training
-        elif part is module:
-            part.derive(".training", lambda: None)
-            part.cell.derived[".training"] = is_training
+        elif part is module and type(part) is Opaque:
+            part.store(".training", is_training)
     for weights in all_weights(module):
         weights.in_eval = not is_training
         weights.was_in_eval = weights.was_in_eval or not is_training
@@ -227,50 +231,49 @@ def freeze(m: Machine, module: Value, flag: Value) -> Value:
 
 def _register(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> None:
     name = argument(args, kwargs, 0, "name")
-    m.effects += 1
+    m.heap.effects += 1
     module.changed()
     value = args[1] if len(args) > 1 else next((v for k, v in kwargs.items() if k != "name"), None)
     if type(module.native) is Seq and may_be_module(value):
         module.native.items.append(value)
     else:
-        module.attributes[text.attribute_name(m, name) or f"<name {m.tick()}>"] = value
+        module.attributes[text.attribute_name(m, name) or f"<name {m.writer.tick()}>"] = value
 
 
 def _register_buffer(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> None:
     value = argument(args, kwargs, 1, "tensor")
     if type(value) is Opaque:
-        value.cell.tensor = True
+        value.cell.kind = "tensor"
     _register(m, module, [argument(args, kwargs, 0, "name"), value], {})
 
 
 def _apply(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Instance:
     """Most only initialise weights, and running those for every layer would be time lost."""
-    function, site = argument(args, kwargs, 0, "fn"), m.site
+    function, site = argument(args, kwargs, 0, "fn"), m.frame.site
     node = getattr(getattr(function, "function", function), "node", None)
     body = getattr(node, "body", [])
     if node and (not isinstance(body, list) or _INITIALISERS.isdisjoint(called_names(body))):
         for part in list(filter(is_module, modules_in(module))):
             m.call(function, [part])
-            m.site = site
+            m.frame.site = site
     return module
 
 
-_Method = Callable[[Machine, Value, list[Value], Keywords], Value]
-_METHODS: dict[str, _Method] = {
+_METHODS: dict[str, Callable[[Machine, Value, list[Value], Keywords], Value]] = {
     "parameters": _parameters,
-    "named_parameters": lambda m, module, a, k: named(module, _parameters(m, module, a, k).items),
+    "named_parameters": lambda m, module, a, k: _pairs(module, _parameters(m, module, a, k).items),
     "modules": lambda m, module, a, k: Seq(
         p for p in modules_in(module) if p is module or is_module(p)
     ),
-    "named_modules": lambda m, module, a, k: named(
+    "named_modules": lambda m, module, a, k: _pairs(
         module, [p for p in modules_in(module) if p is module or is_module(p)]
     ),
     "children": lambda m, module, a, k: Seq(direct_children(module)),
-    "named_children": lambda m, module, a, k: named(module, direct_children(module)),
+    "named_children": lambda m, module, a, k: _pairs(module, direct_children(module)),
     "train": lambda m, module, a, k: _set_mode(m, module, argument(a, k, 0, "mode", True)),
     "eval": lambda m, module, a, k: _set_mode(m, module, False),
 }
-_INSTANCE_METHODS: dict[str, _Method] = {
+_INSTANCE_METHODS: dict[str, Callable[[Machine, Instance, list[Value], Keywords], Value]] = {
     "zero_grad": lambda m, module, a, k: training.zero(m, Optimizer("", all_weights(module)), a, k),
     "requires_grad_": lambda m, module, a, k: freeze(
         m, module, argument(a, k, 0, "requires_grad", True)

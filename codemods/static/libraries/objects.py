@@ -3,21 +3,10 @@
 from __future__ import annotations
 
 from ...autograd.trace import Op, Optimizer
+from ..cells import MISSING, Missing
 from ..machine import Machine
 from ..syntax import called_names
-from ..values import (
-    MISSING,
-    Class,
-    Instance,
-    Keywords,
-    Map,
-    Missing,
-    Native,
-    Seq,
-    Value,
-    defines,
-    unknown,
-)
+from ..values import Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
 from . import (
     anatomy,
     builtins,
@@ -70,7 +59,7 @@ def attribute(m: Machine, instance: Instance, name: str) -> Value | Missing:
     if anatomy.is_module(instance) or (instance.base == "?" and name in ("parameters", "to")):
         return networks.attribute(m, instance, name)
     if type(instance.native) is Optimizer:
-        return training.optimizer_attribute(m, instance, name)
+        return training.optimizer_attribute(m, instance, instance.native, name)
     if instance.base.startswith("torch.distributions."):
         return distributions.attribute(m, instance.contents, name, instance.base)
     if type(instance.native) is Map and instance.native.get(name) is not MISSING:

@@ -52,8 +52,8 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
         return tensors.made(m, None, kwargs, scalar=type(subject) is Seq and not subject.items)
     if type(subject) is Opaque and name in table.CONVERSIONS:
         tensors.note_tensor(subject)
-        is_whole = any(map(_is_integer_type, [*args[1:], *kwargs.values()]))
-        return tensors.discrete(m, [subject]) if is_whole else _itself(m, subject)
+        is_integral = any(map(_is_integer_type, [*args[1:], *kwargs.values()]))
+        return tensors.discrete(m, [subject]) if is_integral else _itself(m, subject)
     out = kwargs.get("out")
     if out is not None:
         kwargs = {key: value for key, value in kwargs.items() if key != "out"}
@@ -78,7 +78,7 @@ def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
     operands = [side for side in (left, right) if type(side) is Opaque]
     for operand in operands:
         tensors.note_tensor(operand)
-    is_reflected = type(left) is not Opaque or left.cell.number
+    is_reflected = type(left) is not Opaque or left.cell.kind == "number"
     method = f"__r{name}__" if is_reflected else f"__{name}__"
     facts, bound = _operator(method, *((right, left) if is_reflected else (left, right)))
     if not facts.saves:
@@ -87,15 +87,17 @@ def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
     assert type(result) is Opaque
     node = result.cell.node
     if node is not None:
-        is_shaped = any(o.cell.tensor and not (o.cell.node or o.cell.scalar) for o in operands)
+        is_shaped = any(
+            o.cell.kind == "tensor" and not (o.cell.node or o.cell.is_scalar) for o in operands
+        )
         if is_shaped and node.form == "operator":
             node.form = "function"
         if not (is_shaped or node.weights) and all(p.origin.otherwise for p in node.parents):
             node.otherwise = "number"
-    if all(operand.cell.number for operand in operands):
+    if all(operand.cell.kind == "number" for operand in operands):
         return number(node)
     if not any(map(tensors.is_tensor, operands)):
-        result.cell.tensor = None
+        result.cell.kind = "unknown"
     return result
 
 
@@ -119,13 +121,13 @@ def describe(value: Value, is_dimension: bool = False) -> object:
         has_tensor = any(map(tensors.is_tensor, opaques_in(value)))
         return Given.TENSOR if has_tensor else Given.OTHER
     cell = value.cell
-    if cell.number or is_dimension or cell.name == "dim":
+    if cell.kind == "number" or is_dimension or cell.name == "dim":
         return Given.OTHER
-    if cell.tensor or cell.leaf or (cell.node and cell.node.live):
+    if cell.kind == "tensor" or cell.leaf or (cell.node and cell.node.live):
         return Given.TENSOR
-    if type(cell.hint) is bool:
-        return cell.hint
-    return Given.OTHER if isinstance(cell.hint, int | float) else Given.UNKNOWN
+    if type(cell.belief.hint) is bool:
+        return cell.belief.hint
+    return Given.OTHER if isinstance(cell.belief.hint, int | float) else Given.UNKNOWN
 
 
 def run(
@@ -142,7 +144,7 @@ def run(
                 operands.append(one)
             if one is value and key == facts.views:
                 shared = one
-    op = "compute" if facts.draws else role_of(name, facts.nodes)
+    op: Op = "compute" if facts.draws else role_of(name, facts.nodes)
     if shared is not None and facts.writes:
         saves, saved, positions = _saved(facts, given, None)
         kept = [one for one in saved if type(one) is Opaque] + [shared] * len(positions)
@@ -208,7 +210,9 @@ def _are_scalars(node: Node, given: list[tuple[str, Opaque]], op: Op) -> bool:
         if cell.node is not None:
             if not cell.node.origin.scalar:
                 return False
-        elif not (cell.scalar or cell.number or (is_arithmetic and not cell.tensor)):
+        elif not (
+            cell.is_scalar or cell.kind == "number" or (is_arithmetic and cell.kind != "tensor")
+        ):
             return False
     return not node.weights and all(parent.origin.scalar for parent in node.parents)
 
@@ -243,7 +247,7 @@ def output_of(m: Machine, node: Node | None, is_tensor: bool = True) -> Opaque:
     if part is not None:
         part.whole, part.tensor = False, is_tensor
     result = tensor(part)
-    result.cell.tensor = is_tensor or None
+    result.cell.kind = "tensor" if is_tensor else "unknown"
     return result
 
 
@@ -273,7 +277,7 @@ def _itself(m: Machine, value: Opaque) -> Opaque:
 
 def _is_integer_type(dtype: Value) -> bool:
     if type(dtype) is Opaque:
-        return dtype.cell.is_whole
+        return dtype.cell.is_integral
     name = dtype.name.lower() if type(dtype) is External else ""
     return any(word in name for word in ("long", "int", "bool", "byte"))
 
@@ -292,9 +296,7 @@ def _without_graph(m: Machine, name: str, facts: Facts, operands: list[Opaque]) 
     if facts.draws:
         return tensor(tensors.cut(m, operands, "sample"))
     if facts.views and facts.result == "float" and operands:
-        alias = storages.view_of(operands[0], tensors.cut(m, operands, "detach"))
-        alias.cell.is_detached = True
-        return alias
+        return storages.view_of(operands[0], tensors.cut(m, operands, "detach"), "detach")
     result = tensors.discrete(m, list(operands))
-    result.cell.is_whole = facts.result == "integer"
+    result.cell.is_integral = facts.result == "integer"
     return result

@@ -73,8 +73,10 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
     ):
         return unknowns.call(m, unknowns.imported(name), args, kwargs)
     if name.startswith("torch.distributions."):
-        args = [arg.native if type(arg) is Instance else arg for arg in args]
-    if any(value.cell.number and value.cell.node for value in tensors.operands_of(args[:1])):
+        args = [arg.contents if type(arg) is Instance else arg for arg in args]
+    if any(
+        value.cell.kind == "number" and value.cell.node for value in tensors.operands_of(args[:1])
+    ):
         m.mistake(f"{last} of a number")
     return operations.apply(m, name, args, kwargs)
 
@@ -107,7 +109,7 @@ def prepare(instance: Instance) -> None:
 
 
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
-    m.activity += m.grad_enabled
+    m.writer.activity += m.grad.enabled
     if anatomy.is_module(instance):
         networks.initialise(m, instance, args, kwargs)
     elif instance.base.startswith("torch.optim.") and "scheduler" not in instance.base:
@@ -121,14 +123,15 @@ def _grad_mode(enabled: bool) -> Handler:
         first = argument(args, kwargs, 0, "mode", True)
         if type(first) is Function:
             return m.call(GradMode(enabled), [first])
-        return GradMode(enabled if m.truth(first) else m.grad_enabled)
+        return GradMode(enabled if m.truth(first) else m.grad.enabled)
 
     return make
 
 
 def _set_grad_enabled(m: Machine, args: list[Value], kwargs: Keywords) -> GradMode:
-    previous, m.grad_enabled = m.grad, m.truth(argument(args, kwargs, 0, "mode", True))
-    return GradMode(m.grad_enabled, previous)
+    previous = m.grad
+    m.switch_grad(m.truth(argument(args, kwargs, 0, "mode", True)))
+    return GradMode(m.grad.enabled, previous)
 
 
 def _batch(m: Machine, sample: Value) -> Value:
@@ -153,7 +156,7 @@ def _loader(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 
     def sample(position: int) -> Value:
         if type(dataset) is Instance and dataset.base == "torch.utils.data.TensorDataset":
-            return Seq([m.item(part, 0) for part in dataset.attributes["tensors"].items])
+            return Seq([m.item(part, 0) for part in opaques_in(dataset.attributes["tensors"])])
         return m.item(dataset, Count(position))
 
     return Stream(lambda: Items((_batch(m, sample(i)) for i in itertools.count()), True, True))
@@ -184,7 +187,7 @@ _SPECIAL: dict[str, Handler] = {
     "inference_mode": _grad_mode(False),
     "enable_grad": _grad_mode(True),
     "set_grad_enabled": _set_grad_enabled,
-    "is_grad_enabled": lambda m, args, kwargs: m.grad_enabled,
+    "is_grad_enabled": lambda m, args, kwargs: m.grad.enabled,
     "is_tensor": lambda m, a, k: builtins.is_instance(m, [*a[:1], External("torch.Tensor")], {}),
     "is_scripting": lambda m, args, kwargs: False,
     "is_tracing": lambda m, args, kwargs: False,

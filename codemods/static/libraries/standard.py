@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 import itertools
+from collections.abc import Iterator
 
+from ..cells import MISSING
 from ..machine import Machine
 from ..values import (
-    MISSING,
     TURNS,
     Class,
     Context,
     Count,
+    GradMode,
     Instance,
     Items,
     Keywords,
@@ -35,7 +37,7 @@ def _chain(m: Machine, args: list[Value], kwargs: Keywords) -> Seq:
 
 
 def _cycle(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
-    def forever() -> Value:
+    def forever() -> Iterator[Value]:
         for _ in range(TURNS * TURNS):
             yield from itertools.islice(m.iterate(args[0]).iterator, collections.LONGEST)
 
@@ -101,18 +103,18 @@ def _reduce(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 
 def _copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     value = args[0]
-    if type(value) in (Seq, Map):
+    if isinstance(value, (Seq, Map)):
         return m.call_method(value, "copy", [])
     if type(value) is Instance:
         twin = Instance(value.cls, value.base, value.native)
         twin.attributes = dict(value.attributes)
         return twin
-    return anatomy.deep_copy(value, {}, [])
+    return anatomy.deep_copy(value, [])
 
 
 def _deep_copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     originals: list[Opaque] = []
-    copy = anatomy.deep_copy(args[0], {}, originals)
+    copy = anatomy.deep_copy(args[0], originals)
     for original in originals:
         storages.hand_over(m, original, "deepcopy")
     return copy
@@ -142,7 +144,7 @@ def _parser(m: Machine, args: list[Value], kwargs: Keywords) -> Instance:
             (flag for flag in spelled if flag.startswith("--")), spelled[0] if spelled else ""
         )
         name = named.get("dest", long.lstrip("-").replace("-", "_"))
-        implied = {"store_true": False, "store_false": True}.get(named.get("action", ""))
+        implied = {"store_true": False, "store_false": True}.get(str(named.get("action")))
         required = named.get("required") is True or not long.startswith("-")
         default = named.get("default", MISSING if required else implied)
         if isinstance(name, str):
@@ -182,17 +184,18 @@ def _progress(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 
 
 def _exit_stack(m: Machine, args: list[Value], kwargs: Keywords) -> Context:
-    enabled = m.grad_enabled
+    outer = m.grad
     stack = Instance(None, "contextlib.ExitStack")
 
     def enter(values: list[Value], named: Keywords) -> Value:
-        m.grad_enabled = getattr(values[0] if values else None, "enabled", m.grad_enabled)
+        if values and type(values[0]) is GradMode:
+            m.switch_grad(values[0].enabled)
         return unknown()
 
     callbacks: list[list[Value]] = []
 
     def leave() -> None:
-        m.grad_enabled = enabled
+        m.grad = outer
         for function, *given in filter(None, reversed(callbacks)):
             m.call(function, given)
 
@@ -283,7 +286,7 @@ FUNCTIONS: dict[str, Handler] = {
 def _is_refused(function: str, value: Opaque) -> bool:
     if function.startswith("numpy."):
         return bool(value.cell.node and value.cell.node.sure)
-    return function.startswith(("json.", "statistics.")) and bool(value.cell.tensor)
+    return function.startswith(("json.", "statistics.")) and value.cell.kind == "tensor"
 
 
 def foreign(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
@@ -297,5 +300,5 @@ def foreign(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value
         m.mistake(f"{name} of a tensor")
     if operands:
         result.cell.node = tensors.cut(m, operands, "foreign")
-    result.cell.born = m.clock
+    result.cell.born = m.writer.clock
     return Opaque(result.cell)

@@ -16,8 +16,9 @@ from ...autograd.trace import (
     Weights,
     Write,
 )
+from ..cells import Cell, View, ViewKind, memory_of, storage_of
 from ..machine import Machine, is_trainable
-from ..values import Cell, Opaque, storage_of, tensor
+from ..values import Opaque, tensor
 
 _MOST_VIEWS = 32  # of one tensor, whose histories follow a write to it
 
@@ -31,18 +32,23 @@ def save(node: Node | None, saved: Iterable[Opaque | Weights]) -> None:
         node.saved = tuple([Saved(storage, node.time) for storage in storages])
 
 
-def view_of(value: Opaque, node: Node | None, protected: bool = False) -> Opaque:
-    """A view is `protected` if it is one of several that one call returns."""
+def view_of(value: Opaque, node: Node | None, kind: ViewKind = "view") -> Opaque:
+    """A view is "protected" if it is one of several that one call returns, or a view of such."""
+    if kind in ("view", "protected"):
+        is_protected = kind == "protected" or _is_protected(value.cell)
+        kind = "protected" if is_protected and (node is None or node.op != "cut") else "view"
     result = tensor(node)
-    result.cell.viewed = value.cell
-    if node is None or node.op != "cut":
-        result.cell.is_protected = protected or value.cell.is_protected
-    if node is not None and result.cell.is_protected:
+    result.cell.view = View(value.cell, kind)
+    if node is not None and kind == "protected":
         node.protects = storage_of(value.cell)
     else:
-        base = _base(value.cell)
-        base.views = (*base.views[-_MOST_VIEWS:], result.cell)
+        memory = memory_of(_base(value.cell))
+        memory.views = (*memory.views[-_MOST_VIEWS:], result.cell)
     return result
+
+
+def _is_protected(cell: Cell) -> bool:
+    return cell.view is not None and cell.view.kind == "protected"
 
 
 def write(
@@ -59,12 +65,12 @@ def write(
     If it `saves`, that is the sources, or else `saved`, in which `target` stands for the result.
     """
     cell, base = target.cell, _base(target.cell)
-    before = m.clock
+    before = m.writer.clock
     event = _raise_version(m, cell)
     has_graph = any(one.cell.leaf or (one.node and one.node.live) for one in (target, *sources))
-    if not m.grad_enabled or not (event or has_graph):
+    if not m.grad.enabled or not (event or has_graph):
         return target
-    m.effects += base.node is None or base.node.stack != m.stack
+    m.heap.effects += base.node is None or base.node.stack != m.frame.stack
     # A write through a view becomes a node of the base, which any backward frees.
     is_view = cell is not base
     written = Opaque(base) if is_view else target
@@ -72,7 +78,7 @@ def write(
     if node is None:
         return Opaque(cell)
     if event:
-        event.node, event.protected, event.leaf = node, cell.is_protected, _trainable_leaf(base)
+        event.node, event.protected, event.leaf = node, _is_protected(cell), _trainable_leaf(base)
     # The operands are saved before the write, and the result after it.
     node.saved = tuple(
         Saved(storage_of(one.cell), node.time if one is target else before)
@@ -80,16 +86,20 @@ def write(
     )
     if node.live or any(source.cell.node or source.cell.leaf for source in sources):
         node.whole = form == "function"
-        node.scalar = bool(cell.scalar or (written.node and written.node.origin.scalar))
-        for sharer in (cell, base, *(view for view in base.views if _base(view) is base)):
+        node.scalar = bool(cell.is_scalar or (written.node and written.node.origin.scalar))
+        for sharer in (
+            cell,
+            base,
+            *(view for view in memory_of(base).views if _base(view) is base),
+        ):
             sharer.node = node
     return Opaque(cell)
 
 
 def _base(cell: Cell) -> Cell:
     """The tensor whose history a view shares."""
-    while cell.viewed is not None and not (cell.is_detached or cell.is_data or _is_cut(cell)):
-        cell = cell.viewed
+    while cell.view and cell.view.kind in ("view", "protected") and not _is_cut(cell):
+        cell = cell.view.base
     return cell
 
 
@@ -100,31 +110,35 @@ def _is_cut(view: Cell) -> bool:
 def _raise_version(m: Machine, cell: Cell) -> Write | None:
     """None where it updates a parameter by hand, which is a step."""
     owner = cell
-    while owner.viewed is not None:
-        owner = owner.viewed
-    owner.writes += 1
+    while owner.view is not None:
+        owner = owner.view.base
+    memory_of(owner).writes += 1
     storage = storage_of(cell)
     is_silent = storage is not storage_of(owner)
-    if owner.leaf is not None and (_base(cell) is not owner or not m.grad_enabled):
+    if owner.leaf is not None and (_base(cell) is not owner or not m.grad.enabled):
         update_by_hand(m, [owner.leaf], is_silent)
         return None
     if is_silent:
-        m.trace.writes.append(Write(m.tick(), m.place, storage_of(owner), True, m.guesses))
-    m.trace.writes.append(Write(m.tick(), m.place, storage, False, m.guesses))
-    return m.trace.writes[-1]
+        m.writer.trace.writes.append(
+            Write(m.writer.tick(), m.place, storage_of(owner), True, m.frame.decisions)
+        )
+    m.writer.trace.writes.append(Write(m.writer.tick(), m.place, storage, False, m.frame.decisions))
+    return m.writer.trace.writes[-1]
 
 
 def update_by_hand(m: Machine, weights: list[Weights], silent: bool = False) -> None:
-    if m.backwards or m.trace.nodes:
-        m.record(Step(m.tick(), m.place, Optimizer("", weights), True, silent, m.guesses))
+    if m.writer.backwards or m.writer.trace.nodes:
+        m.writer.record(
+            Step(m.writer.tick(), m.place, Optimizer("", weights), True, silent, m.frame.decisions)
+        )
 
 
 def hand_over(m: Machine, value: Opaque, to: Receiver) -> None:
     """It is given to something that refuses some tensors that require grad."""
     node, leaf = value.node, _trainable_leaf(value.cell)
     if leaf is not None or (node is not None and node.live):
-        event = Handover(m.tick(), m.place, to, None if leaf else node, leaf, m.grad_enabled)
-        m.trace.handovers.append(event)
+        event = Handover(m.writer.tick(), m.place, to, None if leaf else node, leaf, m.grad.enabled)
+        m.writer.trace.handovers.append(event)
 
 
 def _trainable_leaf(cell: Cell) -> Weights | None:

@@ -4,37 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import takewhile
-from typing import NamedTuple
 
 from ...autograd.graph import ancestors, is_linear
 from ...autograd.storage import Versions
 from ...autograd.trace import Node, Op, Weights
+from ..cells import MISSING, storage_of
 from ..machine import Machine
-from ..values import (
-    MISSING,
-    Instance,
-    Keywords,
-    Opaque,
-    Value,
-    is_constant,
-    storage_of,
-    tensor,
-    unknown,
-)
+from ..values import Instance, Keywords, Opaque, Summary, Value, is_constant, tensor, unknown
 from . import storages
 
 # Past this many nodes, a network that runs without autograd is not worth entering.
 _LARGE_TRACE = 3000
 _KEEPS_NO_HISTORY = ("discrete", "logging")
-
-
-class Summary(NamedTuple):
-    op: Op
-    inputs: tuple[int, ...]  # the arguments that the result comes from
-    weights: tuple[Weights, ...]
-    saved_inputs: tuple[int, ...]
-    saved_weights: tuple[Weights, ...]
-    saves_result: bool
 
 
 def call(
@@ -50,36 +31,40 @@ def call(
     if not all(type(value) is Opaque or is_constant(value) for value in given):
         return run()
     key = (
-        m.generation,
-        m.grad_enabled,
+        m.heap.generation,
+        m.grad.enabled,
         module.attributes.get("training"),
         *kwargs,
         *map(_signature, given),
     )
+    tensors = [value for value in given if type(value) is Opaque]
     summary = module.summaries.get(key)
-    if summary is None and not m.grad_enabled and len(m.trace.nodes) > _LARGE_TRACE:
+    if summary is None and not m.grad.enabled and len(m.writer.trace.nodes) > _LARGE_TRACE:
         return unknown()
     if summary is None:
-        first, started, effects = len(m.trace.nodes), m.clock, (m.effects, len(m.trace.events))
-        inputs = [value.node if type(value) is Opaque else None for value in given]
+        trace, started = m.writer.trace, m.writer.clock
+        first, effects = len(trace.nodes), (m.heap.effects, len(trace.events))
+        inputs = [value.node for value in tensors]
         result = run()
-        is_pure = effects == (m.effects, len(m.trace.events)) and not any(
-            type(value) is Opaque and value.node is not node
-            for value, node in zip(given, inputs, strict=True)
+        is_pure = effects == (m.heap.effects, len(trace.events)) and all(
+            value.node is node for value, node in zip(tensors, inputs, strict=True)
         )
-        summary = _summarise(m, result, given, started) if is_pure else None
+        summary = _summarise(m, result, tensors, started) if is_pure else None
         if summary is None:
             return result
-        del m.trace.nodes[first:]
+        del trace.nodes[first:]
         module.summaries[key] = summary
         for part in () if module in module.summarised_in else parts():
             if type(part) is Instance:
                 part.summarised_in.append(module)
     node = m.operation(
-        summary.op, [given[i] for i in summary.inputs], "function", True, summary.weights
+        summary.op, [tensors[i] for i in summary.inputs], "function", True, summary.weights
     )
     output = tensor(node)
-    saved = [*(given[i] for i in summary.saved_inputs), *summary.saved_weights]
+    saved: list[Opaque | Weights] = [
+        *(tensors[i] for i in summary.saved_inputs),
+        *summary.saved_weights,
+    ]
     storages.save(node, [*saved, output] if summary.saves_result else saved)
     return output
 
@@ -88,13 +73,15 @@ def _signature(value: Value) -> object:
     if type(value) is not Opaque:
         return type(value), value
     cell, node = value.cell, value.cell.node
-    if cell.hint is not MISSING or cell.truth is not None or cell.leaf is not None:
+    if cell.belief.hint is not MISSING or cell.belief.truth is not None or cell.leaf is not None:
         return cell
     return None if node is None else (node.live, node.sure)
 
 
-def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> Summary | None:
-    last = result.node if type(result) is Opaque and result.cell.tensor else None
+def _summarise(m: Machine, result: Value, given: list[Opaque], started: int) -> Summary | None:
+    if type(result) is not Opaque or result.cell.kind != "tensor":
+        return None
+    last = result.node
     if last is None or last.time <= started or last.origin.scalar or result.cell.leaf:
         return None
     inside = ancestors(
@@ -102,19 +89,16 @@ def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> S
     )
     sources = {p for node in inside for p in node.parents if p.time <= started}
     weights = dict.fromkeys(one for node in inside for one in node.weights)
-    inputs = []
-    for index, value in enumerate(given):
-        if type(value) is Opaque and (value.node in sources or value.cell.leaf in weights):
-            inputs.append(index)
+    inputs = [i for i, one in enumerate(given) if one.node in sources or one.cell.leaf in weights]
     sources -= {given[index].node for index in inputs}
-    for index in inputs:
-        weights.pop(given[index].cell.leaf, None)
+    leaves = [given[index].cell.leaf for index in inputs]
+    weights = {one: None for one in weights if one not in leaves}
     # State from outside, a cut or an unknown call within are details that a fault may turn on.
     if sources or not all(one.certain and not one.revives for one in weights):
         return None
-    if any(n.op == "cut" and (m.grad_enabled or n.form != "no_grad") for n in inside):
+    if any(n.op == "cut" and (m.grad.enabled or n.form != "no_grad") for n in inside):
         return None
-    if m.grad_enabled and not any(node.saves for node in inside):
+    if m.grad.enabled and not any(node.saves for node in inside):
         return None
     saved = {one.storage for node in inside for one in node.saved}
     if _is_spoilt(m, inside, started):
@@ -132,7 +116,7 @@ def _summarise(m: Machine, result: Value, given: list[Value], started: int) -> S
 def _is_spoilt(m: Machine, inside: list[Node], started: int) -> bool:
     """A write within the network came after one of its nodes saved that tensor."""
     recent = takewhile(lambda write: write.time > started, reversed(m.writer.trace.writes))
-    versions, now = Versions(recent), m.tick()
+    versions, now = Versions(recent), m.writer.tick()
     saved = (one for node in inside for one in node.saved)
     return any(any(versions.between(storage, time, now)) for storage, time in saved)
 

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ...autograd.trace import Form, Node, Op, Weights
 from ...torchspec import table
+from ..cells import MISSING, Missing, end_view, storage_of
 from ..machine import Machine
 from ..values import (
-    MISSING,
     External,
     Items,
     Keywords,
-    Missing,
     Opaque,
     Seq,
     Value,
     argument,
     opaques_in,
-    storage_of,
     tensor,
     unknown,
 )
@@ -38,7 +36,7 @@ _TENSOR = External("torch.Tensor")
 
 def is_tensor(value: Opaque) -> bool:
     cell = value.cell
-    return bool(cell.tensor or cell.leaf or (cell.node and cell.node.sure))
+    return bool(cell.kind == "tensor" or cell.leaf or (cell.node and cell.node.sure))
 
 
 def is_tensor_attribute(name: str) -> bool:
@@ -58,7 +56,7 @@ def same_type(value: Value) -> Value:
 
 def involves_tensor(left: Value, right: Value) -> bool:
     return any(
-        type(side) is Opaque and (side.cell.node or side.cell.tensor or side.cell.leaf)
+        type(side) is Opaque and (side.cell.node or side.cell.kind == "tensor" or side.cell.leaf)
         for side in (left, right)
     )
 
@@ -66,9 +64,9 @@ def involves_tensor(left: Value, right: Value) -> bool:
 def note_tensor(value: Opaque) -> None:
     """It has been used as only a tensor can be."""
     cell = value.cell
-    if cell.node is not None and cell.tensor is None:
+    if cell.node is not None and cell.kind in ("unknown", "nested"):
         cell.node.origin.tensor = True
-        cell.tensor = cell.node.sure or None
+        cell.kind = "tensor" if cell.node.sure else cell.kind
 
 
 def operands_of(args: Iterable[Value], kwargs: Keywords | None = None) -> list[Opaque]:
@@ -91,7 +89,7 @@ def write(
     saved: list[Opaque] | None = None,
 ) -> Opaque:
     sources = operands_of(values)
-    for source in sources if m.grad_enabled else ():
+    for source in sources if m.grad.enabled else ():
         note_tensor(source)
     return storages.write(m, target, sources, form, saves, op, saved)
 
@@ -100,7 +98,7 @@ def index(m: Machine, value: Opaque, key: Value, is_basic: bool) -> Opaque:
     if is_basic:
         return view_of(value, m.operation("view", [value], "index"))
     node = m.operation("reshape", [value], "index", saves=True)
-    storages.save(node, filter(is_tensor, opaques_in(key)))
+    storages.save(node, (one for one in opaques_in(key) if is_tensor(one)))
     return tensor(node)
 
 
@@ -109,7 +107,7 @@ def rows(m: Machine, value: Opaque, count: int | None = None) -> Items:
         node = m.operation("view", [value], "index")
         if node is not None:
             node.whole = False
-        return view_of(value, node, protected=True)
+        return view_of(value, node, "protected")
 
     turns = itertools.count() if count is None else range(count)
     return Items(
@@ -126,7 +124,7 @@ def cut(m: Machine, operands: list[Opaque], how: Form) -> Node | None:
 
 def discrete(m: Machine, values: list[Value]) -> Opaque:
     result = tensor(cut(m, operands_of(values), "discrete"))
-    result.cell.is_whole = True
+    result.cell.is_integral = True
     return result
 
 
@@ -155,18 +153,17 @@ def require_grad(m: Machine, value: Opaque, flag: Value = True, name: str = "") 
     elif wanted and not (cell.node and cell.node.sure):
         has_past = cell.node is not None and not cell.node.live
         cell.leaf = Weights(name or cell.name, revives=m.span if has_past else None, made=m.place)
-        cell.leaf.storage = storage_of(cell)
-        cell.tensor, cell.viewed = True, None
-        m.activity += 1
+        end_view(cell)
+        cell.kind, cell.leaf.storage = "tensor", storage_of(cell)
+        m.writer.activity += 1
     return value
 
 
 def set_trainable(m: Machine, weights: Weights, trainable: bool) -> None:
     if weights.trainable != trainable:
-        m.generation += 1
-        weights.switches += (m.tick(),)
-    m.activity += 1
-    weights.thawed = weights.thawed or (trainable and not weights.trainable and m.unstepped)
+        m.heap.generation += 1
+        weights.switches += (m.writer.tick(),)
+    m.writer.activity += 1
     weights.trainable = trainable
     if trainable and weights.owner is not None:
         set_trainable(m, weights.owner, True)
@@ -184,8 +181,8 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value | Missing:
     """A tensor's attributes that are no methods."""
     cell = value.cell
     if name == "data":
-        result = view_of(value, cut(m, [value], "data"))
-        result.cell.is_data, result.cell.tensor = True, is_tensor(value) or None
+        result = view_of(value, cut(m, [value], "data"), "data")
+        result.cell.kind = "tensor" if is_tensor(value) else "unknown"
         return result
     if name == "grad":
         probe(value)
@@ -195,7 +192,7 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value | Missing:
     if name == "requires_grad" and cell.node is not None and (cell.node.sure or not cell.node.live):
         return cell.node.sure
     row = table.method(name)
-    if row is None or not row.is_attribute or (name in _RARE and not cell.tensor):
+    if row is None or not row.is_attribute or (name in _RARE and cell.kind != "tensor"):
         return MISSING
     if row.usual.saves:
         return view_of(value, m.operation("view", [value], "function"))
@@ -205,13 +202,13 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value | Missing:
 def fact() -> Opaque:
     """A shape, a device or the like: nothing computed from it has a graph."""
     result = unknown()
-    result.cell.plain = True
+    result.cell.kind = "plain"
     return result
 
 
 def made(m: Machine, node: Node | None, kwargs: Keywords, scalar: bool = False) -> Opaque:
     result = tensor(node)
-    result.cell.scalar = scalar
+    result.cell.is_scalar = scalar
     return require_grad(m, result, kwargs["requires_grad"]) if "requires_grad" in kwargs else result
 
 
@@ -222,20 +219,20 @@ def _requires_grad(m: Machine, value: Opaque, args: list[Value], kwargs: Keyword
 
 def _detach_in_place(m: Machine, value: Opaque, args: list[Value], kwargs: Keywords) -> Opaque:
     note_tensor(value)
-    m.effects += 1
+    m.heap.effects += 1
     if value.cell.leaf is not None and value.cell.leaf.listed:
         set_trainable(m, value.cell.leaf, False)
         return value
     value.cell.node = cut(m, [value], "detach")
-    value.cell.storage = storage_of(value.cell)
-    value.cell.viewed = value.cell.leaf = None
-    if value.cell.whole is not None:
-        value.cell.whole.node = value.cell.node  # its other items are taken to follow
+    end_view(value.cell)
+    value.cell.leaf = None
+    if value.cell.unseen.result is not None:
+        value.cell.unseen.result.node = value.cell.node  # its other items are taken to follow
     return Opaque(value.cell)
 
 
 # These change how autograd treats a tensor, and compute nothing.
-OWN_METHODS = {
+OWN_METHODS: dict[str, Callable[[Machine, Opaque, list[Value], Keywords], Value]] = {
     "register_hook": hooks.on_tensor,
     "requires_grad_": _requires_grad,
     "detach_": _detach_in_place,
@@ -259,5 +256,5 @@ def construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Val
         if "requires_grad" not in kwargs:
             require_grad(m, result, argument(args, kwargs, 1, "requires_grad", True))
         result.cell.leaf = result.cell.leaf or Weights("", trainable=False)
-        result.cell.is_parameter = result.cell.leaf.is_parameter = True
+        result.cell.leaf.is_parameter = True
     return result

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ..cells import MISSING
 from ..machine import Machine
-from ..values import MISSING, Keywords, Native, Opaque, Seq, Value, is_constant, key_of, presumed
+from ..values import Keywords, Native, Opaque, Seq, Value, is_constant, key_of, presumed
 from . import tensors
 
 LONGEST_TEXT = 1000
@@ -13,7 +14,7 @@ _METHODS = frozenset("lower upper startswith endswith strip lstrip rstrip replac
 def made_of(*parts: Value) -> Value:
     """So `f"{name}_mean"` finds what was stored under it, whatever the parameter's name is."""
     unknowns = [part for part in parts if type(part) is Opaque]
-    is_symbolic = all(part.cell.plain and part.cell.node is None for part in unknowns)
+    is_symbolic = all(part.cell.kind == "plain" and part.cell.node is None for part in unknowns)
     if not (unknowns and is_symbolic and all(is_constant(p) or p in unknowns for p in parts)):
         return tensors.fact()
     return unknowns[0].derive(tuple(map(key_of, parts)), tensors.fact)
@@ -21,7 +22,7 @@ def made_of(*parts: Value) -> Value:
 
 def attribute_name(m: Machine, name: Value) -> str:
     """What `getattr` and its kin take this for; "" where it could be any name."""
-    if type(name) is Opaque and name.cell.plain and name.cell.hint is MISSING:
+    if type(name) is Opaque and name.cell.kind == "plain" and name.cell.belief.hint is MISSING:
         return str(name.derive("as an attribute", lambda: f"<name {m.writer.tick()}>"))
     text = presumed(name)
     return text if isinstance(text, str) else ""

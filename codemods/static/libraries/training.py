@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from ...autograd.trace import Backward, Node, Optimizer, Step, Weights, Zero
 from ...core.faults import Level
+from ..cells import Missing
 from ..machine import Machine
 from ..values import (
+    External,
+    GradState,
     Instance,
     Keywords,
     Map,
@@ -34,7 +37,7 @@ def backward(m: Machine, args: list[Value], kwargs: Keywords) -> None:
         kwargs.get("inputs"),
     )
     event.scalar = gradient is None
-    m.unstepped = True
+    m.writer.awaits_step = True
 
 
 def grad(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
@@ -59,7 +62,7 @@ def _record(m: Machine, outputs: Value, retain: Value, create: Value, inputs: Va
         node = value.node if value.cell.leaf is None else m.operation("view", [value])
         if node is not None:
             roots.append(node)
-        if value.cell.number or (value.cell.leaf is None and node and not node.live):
+        if value.cell.kind == "number" or (value.cell.leaf is None and node and not node.live):
             m.mistake("backward of a value with no graph")
     goals: list[Node | Weights] | None = None
     if inputs is not None:
@@ -70,10 +73,10 @@ def _record(m: Machine, outputs: Value, retain: Value, create: Value, inputs: Va
         goals = [goal for goal in known if goal is not None]
     # An open flag that asks to retain the graph is taken as set: the other way raises at once.
     retains = m.truth(create) if retain is None else type(retain) is Opaque or m.truth(retain)
-    event = Backward(m.tick(), m.place, tuple(roots), retains, guesses=m.guesses)
+    event = Backward(m.writer.tick(), m.place, tuple(roots), retains, guesses=m.frame.decisions)
     event.inputs = None if goals is None else tuple(goals)
-    m.record(event)
-    m.backwards += 1
+    m.writer.record(event)
+    m.writer.backwards += 1
     hooks.after_backward(m, event)
     return event
 
@@ -86,14 +89,14 @@ def make_optimizer(m: Machine, parameters: Value, name: str = "optimizer") -> Op
 
 def add_parameters(m: Machine, optimizer: Optimizer, value: Value, depth: int = 3) -> None:
     if type(value) is Map:
-        value = value.get("params")
+        value = value.entries.get("params", (None, None))[1]
     if type(value) is Opaque and value.cell.leaf is not None:
         optimizer.weights.append(value.cell.leaf)
-    elif depth and type(value) in (Seq, Stream, Instance):
+    elif depth and isinstance(value, (Seq, Stream, Instance)):
         listed = value if type(value) is Seq else collections.drain(m, value)
         for item in listed.items:
             add_parameters(m, optimizer, item, depth - 1)
-    elif type(value) is Opaque and value.cell.tensor:
+    elif type(value) is Opaque and value.cell.kind == "tensor":
         storages.hand_over(m, value, "optimizer")
     else:
         optimizer.complete = False
@@ -103,62 +106,67 @@ def initialise_optimizer(
     m: Machine, instance: Instance, args: list[Value], kwargs: Keywords
 ) -> None:
     given = argument(args, kwargs, 0, "params")
-    listed = given if type(given) in (Seq, Opaque) else collections.drain(m, given)
+    listed = given if isinstance(given, (Seq, Opaque)) else collections.drain(m, given)
     instance.native = make_optimizer(m, listed)
-    grouped = type(listed) is Seq and listed.items and type(listed.items[0]) is Map
-    groups = listed if grouped else Seq([Map([("params", listed)])])
+    groups = Seq([Map([("params", listed)])])
+    if type(listed) is Seq and listed.items and type(listed.items[0]) is Map:
+        groups = listed
     for group in groups.items:
         if type(group) is Map:
             group.open = True
     state = Map()
     state.factory = Native(lambda args, kwargs: Map(is_open=True))
-    instance.attributes.update(param_groups=groups, state=state)
-    instance.guessed["fused"] = kwargs.get("fused") is True
+    instance.attributes.update(param_groups=groups, state=state, defaults=Map(kwargs.items(), True))
 
 
 def step(m: Machine, optimizer: Optimizer, closure: Value = None, silent: bool = False) -> Value:
     result: Value = None
     place = m.place
     if closure is not None:
-        enabled, m.grad_enabled = m.grad_enabled, True
-        result = m.call(closure, [])
-        m.grad_enabled = enabled
-    m.record(Step(m.tick(), place, optimizer, silent=silent, guesses=m.guesses))
-    m.unstepped = False
-    m.steps += 1
+        with m.under(GradState()):
+            result = m.call(closure, [])
+    m.writer.record(
+        Step(m.writer.tick(), place, optimizer, silent=silent, guesses=m.frame.decisions)
+    )
+    m.writer.awaits_step = False
+    m.writer.steps += 1
     return result
 
 
-def _step_with_hooks(m: Machine, optimizer: Instance, closure: Value) -> Value:
-    silent = bool(optimizer.guessed.get("fused"))
-    plain = Native(lambda args, kwargs: step(m, optimizer.native, closure, silent))
-    if not hooks.has_hooks(optimizer):
+def _step_with_hooks(m: Machine, instance: Instance, optimizer: Optimizer, closure: Value) -> Value:
+    defaults = instance.attributes.get("defaults")
+    silent = type(defaults) is Map and defaults.get("fused") is True
+    plain = Native(lambda args, kwargs: step(m, optimizer, closure, silent))
+    if not hooks.has_hooks(instance):
         return m.call(plain, [])
-    return m.call(hooks.method(m, optimizer, hooks.OPTIMIZER, "step_with_hooks"), [plain])
+    return m.call_method(External(hooks.OPTIMIZER), "step_with_hooks", [instance, plain])
 
 
 def _search(m: Machine, optimizer: Optimizer, closure: Value) -> Value:
     """One step of LBFGS is a loop of its own, which moves the weights between calls."""
-    site, outer, span, run = m.site, m.stack, m.span, m.tick()
+    site, outer, span, run = m.frame.site, m.frame.stack, m.span, m.writer.tick()
     results = []
     for turn in range(2):
-        m.site, m.stack = site, (*outer, Level("short", span, run, turn))
+        m.frame.site, m.frame.stack = site, (*outer, Level("short", span, run, turn))
         results.append(step(m, optimizer, closure))
-    m.stack = outer
+    m.frame.stack = outer
     return results[0]
 
 
 def zero(m: Machine, optimizer: Optimizer, args: list[Value], kwargs: Keywords) -> None:
     to_none = argument(args, kwargs, 0, "set_to_none") is not False
-    m.record(Zero(m.tick(), m.place, optimizer, to_none))
+    m.writer.record(Zero(m.writer.tick(), m.place, optimizer, to_none))
 
 
-def optimizer_attribute(m: Machine, instance: Instance, name: str) -> Value:
-    optimizer = instance.native
+def optimizer_attribute(
+    m: Machine, instance: Instance, optimizer: Optimizer, name: str
+) -> Value | Missing:
     if name == "step" and instance.base.endswith("LBFGS"):
         return Native(lambda a, k: _search(m, optimizer, argument(a, k, 0, "closure")))
     if name == "step":
-        return Native(lambda a, k: _step_with_hooks(m, instance, argument(a, k, 0, "closure")))
+        return Native(
+            lambda a, k: _step_with_hooks(m, instance, optimizer, argument(a, k, 0, "closure"))
+        )
     if name == "zero_grad":
         return Native(lambda a, k: zero(m, optimizer, a, k))
     if name == "add_param_group":

@@ -6,13 +6,13 @@ import itertools
 
 from ...autograd.trace import Optimizer, Weights
 from ...torchspec.table import CONVERSIONS
+from ..cells import MISSING, Cell, Unseen
 from ..guess import names
+from ..guess.callees import UnseenWeights
 from ..machine import Machine, is_trainable
 from ..syntax import dotted
 from ..values import (
-    MISSING,
     Bound,
-    Cell,
     Function,
     Instance,
     Items,
@@ -50,7 +50,7 @@ def fresh(m: Machine) -> Opaque:
 def imported(name: str) -> Opaque:
     """A function or module that is not followed, as opposed to an object that the program holds."""
     value = unknown(name)
-    value.cell.held = False
+    value.cell.unseen = Unseen(is_imported=True)
     return value
 
 
@@ -63,19 +63,19 @@ def attribute(m: Machine, owner: Opaque, name: str) -> Value:
             if cell.node is None or not cell.node.sure
             else part(m, owner, key, name)
         )
-    if cell.plain or cell.number:
-        if cell.number and tensors.is_tensor_attribute(name) and cell.node is not None:
+    if cell.kind in ("plain", "number"):
+        if cell.kind == "number" and tensors.is_tensor_attribute(name) and cell.node is not None:
             m.mistake(f"{name} of a number")
         return owner.derive(key, lambda: _plain(owner))
     if name == "backward":
         return Native(lambda args, kwargs: _backward(m, owner, args, kwargs))
     if name == "retain_grad":
         return Native(lambda args, kwargs: tensors.probe(owner))
-    if not (cell.weights and cell.weights.certain) and (cell.held or cell.tensor):
+    if not cell.is_network and (not cell.unseen.is_imported or cell.kind == "tensor"):
         found = tensors.attribute(m, owner, name)
         if found is not MISSING:
             return found
-        if cell.tensor or cell.leaf or _is_tensor_method(owner, name):
+        if cell.kind == "tensor" or cell.leaf or _is_tensor_method(owner, name):
             if name == "new_tensor":
                 return Native(lambda args, kwargs: tensors.construct(m, name, args, kwargs))
             path = f"torch.Tensor.{name}"
@@ -99,14 +99,14 @@ def _is_tensor_method(owner: Opaque, name: str) -> bool:
 
 def _member(m: Machine, owner: Opaque, name: str) -> Value:
     cell = owner.cell
-    if cell.held:
+    if not cell.unseen.is_imported:
         found = networks.attribute(m, owner, name)
         if found is not MISSING:
             return found
     if name in CONVERSIONS or name in ("share_memory", "apply"):
-        if cell.held:
+        if not cell.unseen.is_imported:
             return Native(lambda args, kwargs: owner)
-    elif name in ("forward", "__call__") or (name == "module" and cell.weights):
+    elif name in ("forward", "__call__") or (name == "module" and cell.unseen.weights):
         return anatomy.as_module(owner) if name == "forward" else owner
     elif name in _METHODS:
         return Native(lambda args, kwargs: _METHODS[name](m, owner, args, kwargs))
@@ -114,12 +114,18 @@ def _member(m: Machine, owner: Opaque, name: str) -> Value:
         return Native(lambda args, kwargs: wrappers.METHODS[name](m, args, kwargs))
     elif name in ("items", "values") and cell.node is not None:
         return Native(lambda args, kwargs: _entries(m, owner, name))
-    elif name in ("weight", "bias") and cell.owner is not None and _is_module(cell.owner):
+    elif (
+        name in ("weight", "bias")
+        and cell.unseen.owner is not None
+        and _is_module(cell.unseen.owner)
+    ):
         return anatomy.parameters_of(anatomy.as_module(owner))[0]
-    elif name in ("state_dict", "load_state_dict") and cell.held:
+    elif name in ("state_dict", "load_state_dict") and not cell.unseen.is_imported:
         m.writer.at_end.append(lambda: _recognise_if_called(m, owner))
     if cell.node is not None and name in distributions.METHODS:
-        return distributions.attribute(m, owner, name)
+        found = distributions.attribute(m, owner, name)
+        if found is not MISSING:
+            return found
     if cell.node is not None and cell.node.sure:
         return part(m, owner, "." + name, name)
     return owner.derive("." + name, lambda: _child(owner, name))
@@ -127,22 +133,21 @@ def _member(m: Machine, owner: Opaque, name: str) -> Value:
 
 def _recognise_if_called(m: Machine, owner: Opaque) -> None:
     """Optimizers and schedulers have a state dict too, but only a module is called."""
-    weights = owner.cell.weights
+    weights = owner.cell.unseen.weights
     if weights and not weights.certain:
         weights.certain = any(weights in node.weights[:1] for node in m.writer.trace.nodes)
 
 
 def _is_module(cell: Cell | None) -> bool:
-    while cell is not None and not (cell.weights and cell.weights.certain):
-        cell = cell.owner
+    while cell is not None and not cell.is_network:
+        cell = cell.unseen.owner
     return cell is not None
 
 
 def _child(owner: Opaque, name: str) -> Opaque:
     child = unknown(f"{owner.cell.name}.{name}" if owner.cell.name else name)
-    child.cell.owner, child.cell.born = owner.cell, owner.cell.born
-    child.cell.held = owner.cell.held
-    child.cell.is_member = True
+    child.cell.unseen = Unseen(owner.cell, owner.cell.unseen.is_imported)
+    child.cell.born = owner.cell.born
     if owner.cell.node is not None:
         child.cell.node = owner.node
     return Opaque(child.cell)
@@ -150,7 +155,7 @@ def _child(owner: Opaque, name: str) -> Opaque:
 
 def set_attribute(m: Machine, owner: Opaque, name: str, value: Value) -> None:
     cell = owner.cell
-    if name == "requires_grad" and not (cell.weights and cell.weights.certain):
+    if name == "requires_grad" and not cell.is_network:
         if cell.leaf is None and cell.node and cell.node.sure:
             m.mistake("requires_grad set on a tensor that is no leaf")
         tensors.require_grad(m, owner, value)
@@ -159,19 +164,13 @@ def set_attribute(m: Machine, owner: Opaque, name: str, value: Value) -> None:
     elif name == "grad" and cell.leaf is not None and value is None:
         training.zero(m, Optimizer("", [cell.leaf]), [], {})
     elif name not in ("grad", "data"):
-        set_part(owner, "." + name, value)
-
-
-def set_part(owner: Opaque, key: object, value: Value) -> None:
-    if owner.cell.derived is None:
-        owner.cell.derived = {}
-    owner.cell.derived[key] = value
+        owner.store("." + name, value)
 
 
 def part(m: Machine, owner: Opaque, key: object, index: Value) -> Value:
     """An item or a field of something that may be a tensor, a tuple or a record."""
     cell = owner.cell
-    if cell.plain:
+    if cell.kind == "plain":
         return owner.derive(key, lambda: _plain(owner))
     if cell.node is None:
         return owner.derive(
@@ -184,22 +183,22 @@ def part(m: Machine, owner: Opaque, key: object, index: Value) -> Value:
         return known
     if isinstance(index, str):
         cell.node.origin.tensor = False
-    if not known.cell.weights:
-        known.cell.whole = cell
+    if not known.cell.unseen.weights:
+        known.cell.unseen = known.cell.unseen._replace(result=cell)
         known.cell.node = m.node("view", (owner.node,), form="part")  # type: ignore[arg-type]
         if isinstance(index, str) and m.by_name(names.NESTED_FIELD, index):
-            known.cell.node.tensor, known.cell.is_nested = False, True
+            known.cell.node.tensor, known.cell.kind = False, "nested"
     return Opaque(known.cell)
 
 
 def unpack(m: Machine, value: Opaque, count: int) -> list[Value]:
-    if value.cell.tensor:
+    if value.cell.kind == "tensor":
         return list(tensors.rows(m, value, count).iterator)
     items = [_element(m, value, position) for position in range(count)]
     for later in items[1:]:
         # What follows a network's output is often its state, which may be a tuple.
         if type(later) is Opaque and later.cell.node is not None and later.cell.node.form == "part":
-            later.cell.node.tensor = later.cell.node.tensor and bool(later.cell.tensor)
+            later.cell.node.tensor = later.cell.node.tensor and later.cell.kind == "tensor"
             later.cell.node.trailing = True
     return items
 
@@ -217,7 +216,7 @@ def _element(m: Machine, value: Opaque, position: int) -> Value:
 
 def elements(m: Machine, value: Opaque) -> Items:
     cell = value.cell
-    if cell.tensor:
+    if cell.kind == "tensor":
         return tensors.rows(m, value)
     if _is_module(cell):
         return Items((_element(m, value, position) for position in range(2)), False, True)
@@ -239,24 +238,24 @@ def _entries(m: Machine, owner: Opaque, name: str) -> Seq:
 def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Value:
     cell = callee.cell
     operands = tensors.operands_of(args, kwargs)
-    if cell.plain:
+    if cell.kind == "plain":
         is_rewording = cell.node is None and args and all(isinstance(arg, str) for arg in args)
         return text.made_of(callee, *args) if is_rewording else _plain(callee)
     name = m.name_of(m.frame.site) or cell.name
     last = name.rpartition(".")[2]
     if _logs(m, name, operands):
         return unknown()
-    if not cell.held:
+    if cell.unseen.is_imported:
         helpers.apply(m, last, args, kwargs)
     result = fresh(m)
-    if not cell.held and m.by_name(names.NETWORK_FACTORY, name):
+    if cell.unseen.is_imported and m.by_name(names.NETWORK_FACTORY, name):
         return anatomy.as_module(result)
     _note_optimizer(m, result, args, kwargs)
-    known = cell.weights is not None and cell.weights.certain
-    data = [o for o in operands if o.cell.hint is MISSING and not o.cell.plain]
-    if result.cell.optimizer or not (data or known):
+    known = cell.is_network
+    data = [o for o in operands if o.cell.belief.hint is MISSING and o.cell.kind != "plain"]
+    if result.cell.unseen.optimizer or not (data or known):
         return result
-    if not cell.held and m.by_name(names.CLASS, name):
+    if cell.unseen.is_imported and m.by_name(names.CLASS, name):
         return result
     own = _callee_weights(m, callee, name, data)
     if own.certain:
@@ -267,7 +266,7 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
             "unknown", operands, "function", True, (own, *_handed_modules(args, kwargs))
         )
     if node is not None:
-        if own.is_loss or own.transparent:
+        if own.is_loss or own.keeps_graph:
             node.sure = node.op != "cut" and any(parent.sure for parent in node.parents)
         result.cell.node = node
     return Opaque(result.cell)
@@ -286,28 +285,32 @@ def _logs(m: Machine, name: str, operands: list[Opaque]) -> bool:
     return True
 
 
-def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -> Weights:
+def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -> UnseenWeights:
     cell = callee.cell
     own = anatomy.weights_of(cell)
-    own.name = own.name if own.listed or (own.name and not cell.is_member) else name
-    is_method = cell.is_member and not _is_module(cell.owner) and not name.startswith("self.")
-    own.callable_object = cell.held and not is_method
+    own.name = own.name if own.listed or (own.name and cell.unseen.owner is None) else name
+    is_method = (
+        cell.unseen.owner is not None
+        and not _is_module(cell.unseen.owner)
+        and not name.startswith("self.")
+    )
+    own.is_held_callable = not cell.unseen.is_imported and not is_method
     network = names.NETWORK_MEMBER if is_method else names.NETWORK
     if own.certain:
         pass  # by its use
     elif m.by_name(names.LOSS, name):
-        own.is_loss = own.named_as_loss = True
-    elif cell.held and m.by_name(network, name):
+        own.is_loss = own.is_named_as_loss = True
+    elif not cell.unseen.is_imported and m.by_name(network, name):
         own.certain = True
     elif m.by_name(names.SOLVER, name):
-        own.transparent = True
-    elif _is_module(cell.owner) or (
+        own.keeps_graph = True
+    elif _is_module(cell.unseen.owner) or (
         m.frame.stack and m.frame.stack[-1].kind == "forward" and name.startswith("self.")
     ):
-        own.transparent = (
-            any(value.cell.node and value.cell.node.sure for value in data) or own.transparent
+        own.keeps_graph = (
+            any(value.cell.node and value.cell.node.sure for value in data) or own.keeps_graph
         )
-    if not cell.is_member:
+    if cell.unseen.owner is None:
         cell.node = None
     return own
 
@@ -318,7 +321,7 @@ def _handed_modules(args: list[Value], kwargs: Keywords) -> list[Weights]:
     for value in (*args, *kwargs.values()):
         if anatomy.is_module(value):
             found += anatomy.all_weights(value)
-        elif type(value) is Opaque and (value.cell.weights or value.cell.optimizer):
+        elif type(value) is Opaque and (value.cell.unseen.weights or value.cell.unseen.optimizer):
             found.append(anatomy.weights_of(value.cell))
     return [weights for weights in found if is_trainable(weights)]
 
@@ -329,8 +332,9 @@ def _note_optimizer(m: Machine, result: Opaque, args: list[Value], kwargs: Keywo
     if type(first) is Seq and first.items:
         listed = list(opaques_in(first))
         if listed and all(value.cell.leaf for value in listed) and len(args) <= 2:
-            result.cell.optimizer = training.make_optimizer(m, first)
-    result.cell.wraps_optimizer = is_optimizer(m, first)
+            result.cell.unseen = Unseen(optimizer=training.make_optimizer(m, first))
+    elif is_optimizer(m, first):
+        result.cell.unseen = Unseen(wraps_optimizer=True)
 
 
 def is_optimizer(m: Machine, value: Value) -> bool:
@@ -339,7 +343,9 @@ def is_optimizer(m: Machine, value: Value) -> bool:
             value.base == "" and "step" in _method_names(value)
         )
     if type(value) is Opaque:
-        return value.cell.optimizer is not None or m.by_name(names.OPTIMIZER, value.cell.name)
+        return value.cell.unseen.optimizer is not None or m.by_name(
+            names.OPTIMIZER, value.cell.name
+        )
     return False
 
 
@@ -349,10 +355,9 @@ def _method_names(instance: Instance) -> set[str]:
 
 def _optimizer_of(owner: Opaque) -> Optimizer:
     cell = owner.cell
-    if cell.optimizer is None:
-        cell.optimizer = Optimizer("", complete=False)
-    cell.node = None
-    return cell.optimizer
+    optimizer = cell.unseen.optimizer or Optimizer("", complete=False)
+    cell.unseen, cell.node = cell.unseen._replace(optimizer=optimizer), None
+    return optimizer
 
 
 def _backward(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
@@ -371,10 +376,10 @@ def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Val
     if is_optimizer(m, first) or (args and m.by_name(names.SCALER, cell.name)):
         return m.call_method(first, "step", [])
     is_closure = isinstance(first, (Function, Bound))
-    is_known = cell.optimizer is not None or is_closure
+    is_known = cell.unseen.optimizer is not None or is_closure
     if (first is not None and not is_closure) or m.by_name(names.NO_OPTIMIZER, cell.name):
         return m.call(owner.derive(".step()", lambda: _child(owner, "step")), args, kwargs)
-    follows_backward = m.writer.awaits_step and not cell.wraps_optimizer
+    follows_backward = m.writer.awaits_step and not cell.unseen.wraps_optimizer
     if is_known or follows_backward or m.by_name(names.OPTIMIZER, cell.name):
         optimizer = _optimizer_of(owner)
         optimizer.name = (
@@ -386,10 +391,10 @@ def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Val
 
 def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
     cell = owner.cell
-    if cell.weights and cell.weights.certain:
-        training.zero(m, Optimizer("", [cell.weights]), args, kwargs)
+    if cell.is_network:
+        training.zero(m, Optimizer("", [anatomy.weights_of(cell)]), args, kwargs)
         return
-    is_new = cell.optimizer is None
+    is_new = cell.unseen.optimizer is None
     optimizer = _optimizer_of(owner)
     training.zero(m, optimizer, args, kwargs)
 
@@ -406,7 +411,7 @@ def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -
 def _requires_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:
     flag = argument(args, kwargs, 0, "requires_grad", True)
     if (
-        owner.cell.weights
+        owner.cell.unseen.weights
         or _is_module(owner.cell)
         or flag is False
         or m.by_name(names.NETWORK, owner.cell.name)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ...autograd.trace import Reset
+from ..cells import MISSING
 from ..libraries import collections, objects, tensors, text, unknowns
 from ..machine import Machine
 from ..values import (
-    MISSING,
     Bound,
     Class,
     External,
@@ -83,9 +83,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
     fallback = cls.find("__getattr__") if cls else MISSING
     if type(fallback) is Function and fallback.node not in m.frame.running:
         return m.call(fallback, [instance, name])
-    if name not in instance.guessed:
-        instance.guessed[name] = unknown(name)
-    return instance.guessed[name]
+    return instance.unknown_attribute(name)
 
 
 def _bind(m: Machine, found: Value, instance: Instance) -> Value:

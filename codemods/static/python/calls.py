@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ...core.faults import Level
+from ..cells import MISSING
 from ..libraries import anatomy, catalogue, networks, objects, unknowns, wrappers
 from ..machine import Machine
 from ..search import idle
 from ..syntax import NO_GRAD_NAMES, is_generator, is_stub
 from ..values import (
-    MISSING,
     Bound,
     Class,
     Context,
@@ -77,7 +77,7 @@ def _call_instance(m: Machine, instance: Instance, args: list[Value], kwargs: Ke
         return call_function(m, own, [instance, *args], kwargs)
     if anatomy.is_module(instance) or defines(instance, "forward"):
         return networks.call(m, instance, args, kwargs)
-    return call(m, instance.guessed.setdefault("__call__", unknown()), args, kwargs)
+    return call(m, instance.unknown_attribute("__call__"), args, kwargs)
 
 
 def call_function(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:

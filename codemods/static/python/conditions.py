@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..cells import MISSING, Belief
 from ..libraries import tensors
 from ..machine import Machine
 from ..syntax import span_of
 from ..values import (
-    MISSING,
     Count,
     External,
     Instance,
@@ -49,7 +49,7 @@ _REACHABLE = 2
 def truth(m: Machine, value: Value, prefer: bool = True, is_forced: bool = False) -> bool:
     if type(value) is Opaque:
         cell = value.cell
-        if cell.born > m.loops.iteration.started and cell.truth is None and not is_forced:
+        if cell.born > m.loops.iteration.started and cell.belief.truth is None and not is_forced:
             prefer = prefer and m.loops.may_set_flag(m.frame.stack)
         return m.path.decide(cell, prefer, is_forced)
     if type(value) is Seq:
@@ -80,14 +80,16 @@ def negate(m: Machine, value: Value) -> Value:
     if type(value) is not Opaque:
         return not truth(m, value)
     result = unknown()
-    result.cell.negates = value.cell
+    result.cell.belief = Belief(negates=value.cell)
     return result
 
 
 def compare(m: Machine, kind: type, left: Value, right: Value) -> Value:
     if kind in _NEGATED:
         result = compare(m, _NEGATED[kind], left, right)
-        return result if type(result) is Opaque and result.cell.tensor else negate(m, result)
+        return (
+            result if type(result) is Opaque and result.cell.kind == "tensor" else negate(m, result)
+        )
     if kind is ast.In:
         return _contains(m, right, left)
     if kind is ast.Is or left is None or right is None:
@@ -123,9 +125,15 @@ def _same(left: Value, right: Value) -> Value:
     cell = left.cell
     if type(right) is Opaque:
         return cell is right.cell
-    if cell.tensor or cell.number or cell.node or cell.weights or cell.optimizer or cell.leaf:
+    if (
+        cell.kind in ("tensor", "number")
+        or cell.node
+        or cell.unseen.weights
+        or cell.unseen.optimizer
+        or cell.leaf
+    ):
         return False
-    if right is None and cell.truth:
+    if right is None and cell.belief.truth:
         return False
     return _open_comparison(ast.Eq, left, right)
 
@@ -154,7 +162,7 @@ def _open_comparison(kind: type, subject: Opaque, other: Value, is_flipped: bool
         if is_constant(left) and is_constant(right):
             result = unknown(hint=_compare_constants(kind, left, right))
         if kind is ast.Eq and is_constant(other) and type(other) is not Count:
-            result.cell.claim = (subject.cell, other)
+            result.cell.belief = result.cell.belief._replace(claim=(subject.cell, other))
         return result
 
     return subject.derive((kind, is_flipped and kind is not ast.Eq, key_of(other)), make)
@@ -174,7 +182,7 @@ def _contains(m: Machine, container: Value, item: Value) -> Value:
         if key_of(item) in keys:
             return True
         if type(item) is Opaque:
-            hint = item.cell.hint
+            hint = item.cell.belief.hint
             return item.derive(
                 tuple(keys), lambda: unknown(hint=hint if hint is MISSING else hint in keys)
             )
@@ -183,7 +191,7 @@ def _contains(m: Machine, container: Value, item: Value) -> Value:
     if isinstance(container, str) and isinstance(item, str):
         return item in container
     if type(container) is Opaque:
-        default = container.cell.hint
+        default = container.cell.belief.hint
         hint = item in default if isinstance(default, str) and isinstance(item, str) else MISSING
         return container.derive((ast.In, key_of(item)), lambda: unknown(hint=hint))
     return unknown()

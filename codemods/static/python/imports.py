@@ -8,20 +8,24 @@ from functools import partial
 
 from ...files.source import SourceError
 from ...torchspec.models import is_model, model_of, path_of
+from ..cells import MISSING, Missing
 from ..libraries import catalogue, models
 from ..machine import Machine
-from ..values import MISSING, Deferred, External, Module, Value, unknown
+from ..state import Frame
+from ..values import Deferred, External, GradState, Module, Value, unknown
 
 
 def bind_import(m: Machine, statement: ast.Import) -> None:
-    importer = m.scope.module.path
+    importer = m.frame.scope.module.path
     for alias in statement.names:
         name = alias.name if alias.asname else alias.name.partition(".")[0]
-        m.scope.names[alias.asname or name] = Deferred(partial(find_module, m, name, importer))
+        m.frame.scope.names[alias.asname or name] = Deferred(
+            partial(find_module, m, name, importer)
+        )
 
 
 def bind_import_from(m: Machine, statement: ast.ImportFrom) -> None:
-    importer = m.scope.module
+    importer = m.frame.scope.module
     origin = partial(find_module, m, statement.module or "", importer.path, statement.level)
 
     def load(name: str) -> Value:
@@ -29,14 +33,14 @@ def bind_import_from(m: Machine, statement: ast.ImportFrom) -> None:
             return models.primitive(m, name)
         module = origin()
         if module is importer:
-            return _submodule(m, module, name)
+            return _submodule(m, importer, name) or unknown(name)
         return m.attribute(module, name)
 
     for alias in statement.names:
         if alias.name == "*":
             importer.stars.append(Deferred(origin))
         else:
-            m.scope.names[alias.asname or alias.name] = Deferred(partial(load, alias.name))
+            m.frame.scope.names[alias.asname or alias.name] = Deferred(partial(load, alias.name))
             if alias.asname:
                 importer.aliases[alias.asname] = alias.name
 
@@ -48,9 +52,9 @@ def find_module(m: Machine, name: str, importer: str, level: int = 0) -> Value:
         path = m.project.resolve(name, importer, m.entry, level)
     if path is None:
         return catalogue.module(name if not level else f".{name}")
-    if path not in m.modules:
-        m.modules[path] = Module(path, name or "package", is_model(path))
-    return m.modules[path]
+    if path not in m.heap.modules:
+        m.heap.modules[path] = Module(path, name or "package", is_model(path))
+    return m.heap.modules[path]
 
 
 def of_library(m: Machine, owner: str, name: str) -> Value:
@@ -58,7 +62,7 @@ def of_library(m: Machine, owner: str, name: str) -> Value:
     model = model_of(owner, name)
     if not model:
         return catalogue.member(owner, name)
-    return member(m, find_module(m, model, path_of(model), 1), name)
+    return m.attribute(find_module(m, model, path_of(model), 1), name)
 
 
 def run_module(m: Machine, module: Module) -> None:
@@ -69,14 +73,10 @@ def run_module(m: Machine, module: Module) -> None:
         tree = models.tree(module.path) if module.is_model else m.project.source(module.path).tree
     except SourceError:
         return
-    outer = m.scope, m.site, m.stack, m.guesses, m.grad_enabled
-    m.scope, m.stack, m.guesses, m.grad_enabled = module.scope, (), frozenset(), True
-    try:
-        for _ in m.block(tree.body):
-            pass
-    finally:
-        m.scope, m.site, m.stack, m.guesses = outer[:4]
-        m.grad_enabled = outer[4] and m.grad_enabled
+    outer, grad = m.frame, m.grad
+    m.frame, m.grad = Frame(module.scope, outer.site, running=outer.running), GradState()
+    m.execute(tree.body)
+    m.frame, m.grad = outer, m.grad if grad.enabled else grad
 
 
 def resolved(names: dict[str, Value], name: str) -> Value:
@@ -93,21 +93,19 @@ def member(m: Machine, module: Module, name: str) -> Value:
     names = module.scope.names
     if name in names:
         return resolved(names, name)
-    found = _submodule(m, module, name, required=False)
-    if found is MISSING:
-        found = from_stars(m, module, name)
+    found = _submodule(m, module, name) or from_stars(m, module, name)
     names[name] = found if found is not MISSING else catalogue.module(f".{name}")
     return names[name]
 
 
-def _submodule(m: Machine, module: Module, name: str, required: bool = True) -> Value:
+def _submodule(m: Machine, module: Module, name: str) -> Value:
     inside = os.path.join(module.path, "__init__.py") if os.path.isdir(module.path) else module.path
     if os.path.basename(inside) == "__init__.py" and m.project.resolve(name, inside, m.entry, 1):
         return find_module(m, name, inside, 1)
-    return unknown(name) if required else MISSING
+    return None
 
 
-def from_stars(m: Machine, module: Module, name: str, depth: int = 4) -> Value:
+def from_stars(m: Machine, module: Module, name: str, depth: int = 4) -> Value | Missing:
     for index in reversed(range(len(module.stars) if depth else 0)):
         star = module.stars[index]
         if type(star) is Deferred:

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...core.faults import Level
+from ..cells import MISSING
 from ..holders import snapshot
 from ..libraries.collections import KEPT, LONGEST
 from ..machine import Machine
 from ..search.iterations import Iteration
 from ..syntax import span_of
-from ..values import MISSING, TURNS, Items, Map, Seq, Value
+from ..values import TURNS, Items, Map, Seq, Value
 
 
 def over(m: Machine, iterable: ast.expr) -> Items:

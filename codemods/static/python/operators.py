@@ -7,10 +7,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ..cells import MISSING
 from ..libraries import collections, operations, tensors, text
 from ..machine import Machine
 from ..values import (
-    MISSING,
     TURNS,
     Count,
     Instance,
@@ -65,7 +65,7 @@ def binary(m: Machine, kind: type, left: Value, right: Value) -> Value:
         if left is None or right is None:
             m.mistake("arithmetic on None")
         if kind is ast.Add and (isinstance(left, str) or isinstance(right, str)):
-            if subject.cell.plain:
+            if subject.cell.kind == "plain":
                 return text.made_of(left, right)
         elif tensors.involves_tensor(left, right):
             return operations.arithmetic(m, name, left, right)
@@ -83,7 +83,7 @@ def in_place(m: Machine, kind: type, left: Value, right: Value) -> Value:
     if type(left) is Seq and left.kind != "tuple" and kind is ast.Add:
         collections.extend(m, left, right)
         return left
-    if type(left) is Opaque and (left.cell.tensor or left.cell.leaf):
+    if type(left) is Opaque and (left.cell.kind == "tensor" or left.cell.leaf):
         return operations.arithmetic_in_place(m, _BINARY[kind][0], left, right)
     result = binary(m, kind, left, right)
     if type(result) is int and any(level.is_loop for level in m.frame.stack) and kind is ast.Add:
@@ -134,7 +134,8 @@ def _on_unknown(m: Machine, kind: type, subject: Opaque, left: Value, right: Val
         result = unknown()
         if is_constant(first) and is_constant(second):
             result = unknown(hint=_on_constants(m, kind, first, second))
-        result.cell.number = all(type(s) is not Opaque or s.cell.number for s in (left, right))
+        if all(type(side) is not Opaque or side.cell.kind == "number" for side in (left, right)):
+            result.cell.kind = "number"
         return result
 
     other = right if subject is left else left
@@ -145,14 +146,14 @@ def _on_unknown(m: Machine, kind: type, subject: Opaque, left: Value, right: Val
 
 def _on_sequence(m: Machine, kind: type, sequence: Seq, sides: list[Value]) -> Value:
     other = sides[sides[0] is sequence]
-    if kind is ast.Mult and not (type(other) is Opaque and other.cell.tensor):
+    if kind is ast.Mult and not (type(other) is Opaque and other.cell.kind == "tensor"):
         times = presumed(other)
         items = sequence.items[: collections.LONGEST]
         if isinstance(times, int) and times <= TURNS:
             return Seq(items * times, sequence.kind, sequence.open)
         return Seq(items * TURNS, sequence.kind, is_open=True)
     if kind is ast.Add and (
-        type(other) is Seq or (type(other) is Opaque and not other.cell.tensor)
+        type(other) is Seq or (type(other) is Opaque and other.cell.kind != "tensor")
     ):
         parts = [collections.drain(m, side) for side in sides]
         return Seq(parts[0].items + parts[1].items, sequence.kind, parts[0].open or parts[1].open)

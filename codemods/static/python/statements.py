@@ -8,13 +8,13 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
 
+from ..cells import Cell
 from ..guess import names
 from ..machine import Machine
 from ..search import branches
 from ..search.initialisers import tested_for_unset
 from ..syntax import dotted, span_of
 from ..values import (
-    Cell,
     Context,
     External,
     GradMode,
@@ -101,7 +101,7 @@ def _augmented(m: Machine, statement: ast.AugAssign) -> None:
     else:
         owner, index = m.evaluate(target.value), m.evaluate(target.slice)
         m.frame.site = target
-        is_tensor = type(owner) is Opaque and owner.cell.tensor
+        is_tensor = type(owner) is Opaque and owner.cell.kind == "tensor"
         old = owner if is_tensor else subscripts.get_item(m, owner, index)
     right = m.evaluate(statement.value)
     m.frame.site = statement
@@ -171,7 +171,7 @@ def _tensor_tested_for_unset(m: Machine, statement: ast.If) -> Cell | None:
     callee = m.frame.scope.callee
     tested = tested_for_unset(statement, callee.node if callee else None)
     value = m.evaluate(tested) if tested else None
-    return value.cell if type(value) is Opaque and value.cell.tensor else None
+    return value.cell if type(value) is Opaque and value.cell.kind == "tensor" else None
 
 
 def _choose_side(m: Machine, statement: ast.If) -> bool:
@@ -276,7 +276,7 @@ def _may_match(m: Machine, subject: Value, pattern: ast.pattern) -> bool:
     if isinstance(pattern, ast.MatchValue):
         return m.truth(conditions.compare(m, ast.Eq, subject, m.evaluate(pattern.value)))
     wanted = Seq if isinstance(pattern, ast.MatchSequence) else Map
-    return type(subject) is wanted or (type(subject) is Opaque and not subject.cell.tensor)
+    return type(subject) is wanted or (type(subject) is Opaque and subject.cell.kind != "tensor")
 
 
 def _assert(m: Machine, statement: ast.Assert) -> None:

@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Iterator
 from copy import copy
 
+from ..cells import MISSING
 from ..libraries import anatomy, collections, tensors, unknowns
 from ..machine import Machine
 from ..values import (
-    MISSING,
     TURNS,
     Class,
     Count,
@@ -32,7 +32,7 @@ from ..values import (
 
 def get_item(m: Machine, owner: Value, index: Value) -> Value:
     if type(owner) is Opaque:
-        if owner.cell.tensor or owner.cell.leaf:
+        if owner.cell.kind == "tensor" or owner.cell.leaf:
             return tensors.index(m, owner, index, _is_basic(index))
         return unknowns.part(m, owner, "slice" if type(index) is Slice else key_of(index), index)
     if type(owner) is Seq:
@@ -68,7 +68,7 @@ def _is_basic(index: Value) -> bool:
     """Indexing by numbers and slices gives a view; by a tensor or a list it saves the index."""
     if type(index) is Seq:
         return index.kind == "tuple" and all(map(_is_basic, index.items))
-    return not (type(index) is Opaque and index.cell.tensor)
+    return not (type(index) is Opaque and index.cell.kind == "tensor")
 
 
 def _leaves_some_out(index: Value) -> bool:
@@ -83,7 +83,7 @@ def _leaves_some_out(index: Value) -> bool:
 def _position(m: Machine, sequence: Seq, index: Value) -> int | None:
     size = len(sequence.items)
     if type(index) is Opaque and size:
-        hint = index.cell.hint
+        hint = index.cell.belief.hint
         if not isinstance(hint, int):
             drawn = index.derive(("position",), m.writer.tick)
             return drawn % size if isinstance(drawn, int) else None
@@ -111,8 +111,8 @@ def _from_sequence(m: Machine, sequence: Seq, index: Value) -> Value:
 
 def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
     found = mapping.get(key)
-    if found is MISSING and type(key) is Opaque and key.cell.hint is not MISSING:
-        found = mapping.get(key.cell.hint)
+    if found is MISSING and type(key) is Opaque and key.cell.belief.hint is not MISSING:
+        found = mapping.get(key.cell.belief.hint)
     if found is MISSING and type(key) is Opaque and mapping.factory is None:
         # Whichever of several lists it names, that one is filled.
         found = next((part for part in mapping.values() if isinstance(part, (Seq, Map))), MISSING)
@@ -126,12 +126,12 @@ def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
 def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
     m.heap.effects += 1
     if type(owner) is Opaque:
-        if owner.cell.tensor or owner.cell.leaf:
+        if owner.cell.kind == "tensor" or owner.cell.leaf:
             tensors.write(m, owner, [value], "setitem", saves=_leaves_some_out(index))
         elif type(index) is Slice or (type(index) is Seq and Slice in map(type, index.items)):
             tensors.write(m, owner, [value], "setitem")
         else:
-            unknowns.set_part(owner, key_of(index), value)
+            owner.store(key_of(index), value)
     elif type(owner) is Map:
         is_one_of_many = owner.open and isinstance(index, (Count, Opaque))
         if is_one_of_many or (key_of(index) not in owner.entries and not isinstance(index, str)):
@@ -221,7 +221,7 @@ def _items_of(sequence: Seq) -> Iterator[Value]:
 def _is_data(item: Value) -> bool:
     if type(item) is Seq and item.kind == "tuple":
         return bool(item.items) and all(map(_is_data, item.items))
-    return type(item) is Opaque and bool(item.cell.tensor) and not (item.node or item.cell.leaf)
+    return type(item) is Opaque and item.cell.kind == "tensor" and not (item.node or item.cell.leaf)
 
 
 def _another(data: Value) -> Value:

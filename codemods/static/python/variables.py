@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 
 from ...autograd.trace import Optimizer
+from ..cells import MISSING
 from ..libraries import catalogue, collections, unknowns
 from ..machine import Machine
 from ..syntax import dotted
-from ..values import MISSING, Deferred, Instance, Opaque, Scope, Seq, Value, unknown
+from ..values import Deferred, Instance, Opaque, Scope, Seq, Value, unknown
 from . import imports, subscripts
 
 

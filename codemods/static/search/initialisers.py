@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import ast
 
+from ..cells import Cell
 from ..syntax import FunctionNode, own_statements
-from ..values import Cell
 
 _UNSET = ("0", "0.0", "-1", "False")
 

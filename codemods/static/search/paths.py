@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...core.faults import Span
-from ..values import MISSING, Cell
+from ..cells import MISSING, Cell, Constant
 from .initialisers import Initialisers
 
 
@@ -49,24 +49,29 @@ class Path:
 
     def decide(self, cell: Cell, prefer: bool, is_forced: bool = False) -> bool:
         """The truth of an unknown value, the same each time. A default counts unless forced."""
-        if cell.negates is not None:
-            return not self.decide(cell.negates, not prefer, is_forced)
-        if cell.truth is None:
-            subject, constant = cell.claim or (None, None)
-            if subject is not None and subject.equals is not MISSING:
-                self._relied_on.append(subject.decision)
-                return bool(subject.equals == constant)
-            cell.decision = len(self._origins)
+        belief = cell.belief
+        if belief.negates is not None:
+            return not self.decide(belief.negates, not prefer, is_forced)
+        if belief.truth is None:
+            if belief.claim and (known := belief.claim[0].belief).equals is not MISSING:
+                self._relied_on.append(known.decision)
+                return known.equals == belief.claim[1]
+            truth = prefer if is_forced or belief.hint is MISSING else bool(belief.hint)
+            belief = cell.belief = belief._replace(truth=truth, decision=len(self._origins))
             self._origins.append(self._test)
-            cell.truth = prefer if is_forced or cell.hint is MISSING else bool(cell.hint)
-            if subject is not None and cell.truth:
-                subject.equals, subject.truth = constant, bool(constant)
-                subject.decision = cell.decision
-            elif subject is not None and isinstance(constant, bool) and subject.truth is None:
-                subject.truth, subject.decision = not constant, cell.decision
-        if cell.decision:
-            self._relied_on.append(cell.decision)
-        return cell.truth
+            if belief.claim:
+                _conclude(*belief.claim, truth, belief.decision)
+        self._relied_on.append(belief.decision)
+        return bool(belief.truth)
+
+
+def _conclude(subject: Cell, constant: Constant, is_equal: bool, decision: int) -> None:
+    """Notes what follows for a value once it was decided whether it equals a constant."""
+    belief = subject.belief
+    if is_equal:
+        subject.belief = belief._replace(equals=constant, truth=bool(constant), decision=decision)
+    elif isinstance(constant, bool) and belief.truth is None:
+        subject.belief = belief._replace(truth=not constant, decision=decision)
 
 
 def next_path(paths: list[Path], tried: set[tuple[Span, bool]]) -> dict[Span, bool]:

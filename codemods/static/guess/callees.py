@@ -2,9 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ...autograd.graph import ancestors, mark_scalars, propagate, summands
-from ...autograd.trace import Backward, Node, Step, Trace
+from ...autograd.trace import Backward, Node, Step, Trace, Weights
 from ...core.faults import shared_depth
+
+
+@dataclass(eq=False, slots=True)
+class UnseenWeights(Weights):
+    """Whatever an unknown thing holds, and what calling it is taken to do."""
+
+    is_held_callable: bool = False  # the program holds and calls it: no import, and no method
+    is_loss: bool = False  # its result is a term of a loss
+    is_named_as_loss: bool = False
+    keeps_graph: bool = False  # that of its input, as a part of a module does
+
+
+def callee_of(node: Node) -> UnseenWeights | None:
+    """The unknown thing whose call made the node, if one did."""
+    return node.weights[0] if node.weights and type(node.weights[0]) is UnseenWeights else None
 
 
 def guess_graphs(trace: Trace) -> None:
@@ -27,11 +44,12 @@ def apply_guesses(nodes: list[Node]) -> None:
     """Gives each unknown call the operation that its callee is now taken for."""
     for node in nodes:
         if node.op == "unknown" and node.weights:
+            callee = callee_of(node)
             if node.weights[0].certain:
                 node.op = "module"
-            elif node.weights[0].is_loss:
+            elif callee and callee.is_loss:
                 node.op = "compare"
-            elif node.weights[0].transparent:
+            elif callee and callee.keeps_graph:
                 node.op = "compute"
     propagate(nodes)
 
@@ -40,9 +58,9 @@ def _recognise_detached(nodes: list[Node]) -> bool:
     """A program that detaches what an object makes of plain data knows that it has weights."""
     calls = [p.origin for node in nodes if node.form == "detach" for p in node.parents]
     callees = [
-        call.weights[0]
+        callee
         for call in calls
-        if call.op == "unknown" and call.weights and call.weights[0].callable_object
+        if call.op == "unknown" and (callee := callee_of(call)) and callee.is_held_callable
         if not any(parent.live for parent in call.parents)
     ]
     for callee in callees:
@@ -53,9 +71,9 @@ def _recognise_detached(nodes: list[Node]) -> bool:
 def _recognise_losses(backward: Backward) -> bool:
     """An unknown call whose result is a term of the loss keeps the graph of its arguments."""
     callees = [
-        node.weights[0]
+        callee
         for node in summands(backward.roots)
-        if node.op == "unknown" and node.weights and _in_same_turn(node, backward)
+        if node.op == "unknown" and (callee := callee_of(node)) and _in_same_turn(node, backward)
     ]
     for callee in callees:
         callee.is_loss = True
@@ -76,8 +94,8 @@ def _recognise_modules(backward: Backward) -> bool:
         node
         for node in ancestors(backward.roots, lambda node: node.live)
         if node.op in ("unknown", "compare", "compute")
-        and node.weights
-        and node.weights[0].callable_object
+        and (callee := callee_of(node))
+        and callee.is_held_callable
         and _in_same_turn(node, backward)
     ]
     parts = [node for node in calls if node.weights[0].owner and node.weights[0].owner.certain]
