@@ -16,8 +16,9 @@ from ..core.findings import BackwardCall, Coverage, Notice, Problem
 from ..files.project import Project
 from ..files.source import SourceError
 from ..rules import RULES
+from ..static.run_state import FunctionKey
 from ..static.search.census import backward_calls
-from ..static.search.explore import Analysis, Function, analyse
+from ..static.search.explore import Analysis, analyse
 from ..static.search.triage import is_worth_running
 from .options import Options
 
@@ -148,8 +149,8 @@ def internal_error(path: str, error: Exception) -> Problem:
 
 def distinct(analyses: dict[str, Analysis]) -> list[Fault]:
     """Each fault once. What showed only under made-up calls gives way to a real caller's run."""
-    callers: dict[Function, set[Function | None]] = defaultdict(set)
-    senders: dict[Span, set[Function | None]] = defaultdict(set)
+    callers: dict[FunctionKey, set[FunctionKey | None]] = defaultdict(set)
+    senders: dict[Span, set[FunctionKey | None]] = defaultdict(set)
     for analysis in analyses.values():
         for subject, called in analysis.called.items():
             for function in called:
@@ -158,7 +159,7 @@ def distinct(analyses: dict[str, Analysis]) -> list[Fault]:
                 senders[backward].add(subject)
     without_grad = set().union(*(one.without_grad for one in analyses.values())) - {"forward"}
 
-    def is_overruled(fault: Fault, subject: Function) -> bool:
+    def is_overruled(fault: Fault, subject: FunctionKey) -> bool:
         real = {
             other
             for other in callers[subject] - {subject}

@@ -10,7 +10,7 @@ from ..autograd.trace import Node, Optimizer, Storage, Weights
 from .guess.callees import UnseenWeights
 
 if TYPE_CHECKING:
-    from .values import Value  # a value holds cells, and a cell holds values
+    from .abstract_values import Value  # a value holds cells, and a cell holds values
 
 
 class Missing(Enum):

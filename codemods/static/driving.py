@@ -7,27 +7,27 @@ import sys
 
 from ..core.driver import Call, Driver
 from ..core.faults import DRIVER
+from .abstract_values import Class, External, GradState, Keywords, SourceModule, Value, unknown
 from .machine import Machine
-from .python import imports, loops
-from .state import Frame
-from .values import Class, External, GradState, Keywords, Module, Value, unknown
+from .python import importing, loops
+from .run_state import CallFrame
 
 
-def drive(m: Machine, module: Module, driver: Driver) -> None:
+def drive(m: Machine, module: SourceModule, driver: Driver) -> None:
     m.writer.trace.caller_unseen = True
-    m.frame, m.grad = Frame(Module(DRIVER, "").scope, _site(0)), GradState()
+    m.frame, m.grad = CallFrame(SourceModule(DRIVER, "").scope, _site(0)), GradState()
     owner: Value = module
     if driver.owner is not None:
         cls = _class_of(m, module, driver.owner.name, driver.loose_methods)
         owner = m.frame.scope.names["self"] = m.call(cls, *_arguments(driver.owner))
     if driver.manner == "lightning":
-        lightning = imports.find_module(m, "lightning", m.entry)
+        lightning = importing.find_module(m, "lightning", m.entry)
         m.call_method(m.call_method(lightning, "Trainer", []), "fit", [owner])
     elif driver.manner == "once":
         _make_calls(m, owner, driver.calls)
     else:
         layer = m.call(External("torch.nn.Linear"), [unknown(), unknown()])
-        for _ in loops.turns(m, m.frame.site, m.iterate(unknown())):
+        for _ in loops.iterations(m, m.frame.site, m.iterate(unknown())):
             if driver.manner == "layer":
                 _train_through(m, layer, owner, driver.calls[0])
             else:
@@ -43,7 +43,7 @@ def _arguments(call: Call) -> tuple[list[Value], Keywords]:
     return [unknown() for _ in range(call.positional)], {key: unknown() for key in call.keywords}
 
 
-def _class_of(m: Machine, module: Module, name: str, loose_methods: tuple[str, ...]) -> Value:
+def _class_of(m: Machine, module: SourceModule, name: str, loose_methods: tuple[str, ...]) -> Value:
     if name:
         return m.attribute(module, name)
     cls = Class(ast.ClassDef("self", [], [], [], []), module.scope)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from ..autograd.trace import Held, Node, Snapshot
 from ..core.faults import Holder
+from .abstract_values import Instance, Map, Opaque, Scope, Seq, Value, opaques_in
 from .machine import Machine
-from .values import Instance, Map, Opaque, Scope, Seq, Value, opaques_in
 
 _DEEPEST = 4
 _ATTRIBUTE = re.compile(r"\.\w+")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..core.driver import Driver
+from .abstract_values import Keywords, SourceModule, Value
 from .driving import drive
 from .guess.callees import guess_graphs
 from .guess.owners import guess_owners
@@ -11,14 +12,13 @@ from .python import (
     attributes,
     calls,
     conditions,
+    execution,
     expressions,
-    imports,
+    importing,
     operators,
-    statements,
     subscripts,
 )
-from .state import OutOfBudget
-from .values import Keywords, Module, Value
+from .run_state import OutOfBudget
 
 
 class Interpreter(Machine):
@@ -29,18 +29,18 @@ class Interpreter(Machine):
     binary = operators.binary
     iterate = subscripts.iterate
     truth = conditions.truth
-    block = statements.block
+    block = execution.block
 
     def call(self, function: Value, args: list[Value], kwargs: Keywords | None = None) -> Value:
         return calls.call(self, function, args, kwargs or {})
 
     def run(self, driver: Driver | None) -> None:
         """Execute the entry file, as a script unless there is a driver to call it."""
-        module = self.heap.modules[self.entry] = Module(
+        module = self.heap.modules[self.entry] = SourceModule(
             self.entry, "module" if driver else "__main__"
         )
         try:
-            imports.run_module(self, module)
+            importing.run_module(self, module)
             if driver:
                 drive(self, module, driver)
         except OutOfBudget:

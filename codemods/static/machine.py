@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from ..autograd.trace import Form, Node, Op, Saved, Weights
 from ..core.faults import Level, Place, Span
 from ..files.project import Project
+from .abstract_values import GradState, Items, Keywords, Opaque, Scope, SourceModule, Value
+from .ast_facts import dotted, span_of
 from .cells import storage_of
 from .guess.callees import callee_of
 from .guess.names import Guess, NameGuesser
+from .run_state import Budget, CallFrame, Heap, Sightings, TraceWriter
+from .search.decisions import Path
 from .search.iterations import LoopPolicy
-from .search.paths import Path
-from .state import Budget, Frame, Heap, Sightings, TraceWriter
-from .syntax import dotted, span_of
-from .values import GradState, Items, Keywords, Module, Opaque, Scope, Value
 
 
 class Machine(ABC):
@@ -27,7 +27,7 @@ class Machine(ABC):
         self.project = project
         self.entry = entry
         start = ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0)
-        self.frame = Frame(Module(entry, "").scope, start)
+        self.frame = CallFrame(SourceModule(entry, "").scope, start)
         self.grad = GradState()
         self.heap = Heap()
         self.writer = TraceWriter(takes_snapshots)
@@ -41,7 +41,9 @@ class Machine(ABC):
     def within(self, scope: Scope, level: Level | None = None) -> Iterator[None]:
         """Runs in a new frame. With a `level`, it is a call of the scope's function."""
         outer = self.frame
-        frame = self.frame = Frame(scope, outer.site, outer.stack, outer.decisions, outer.running)
+        frame = self.frame = CallFrame(
+            scope, outer.site, outer.stack, outer.decisions, outer.running
+        )
         if level is not None and scope.callee is not None:
             frame.stack += (level,)
             frame.running += (scope.callee.node,)

@@ -6,13 +6,13 @@ import pytest
 from gradmend.core.driver import Call, Driver
 from gradmend.core.faults import Level, Span
 from gradmend.files.project import Project
+from gradmend.static.abstract_values import Items, unknown
+from gradmend.static.run_state import Budget, TraceWriter
 from gradmend.static.search import branches
 from gradmend.static.search.callgraph import CallGraph
+from gradmend.static.search.decisions import Path, next_path
 from gradmend.static.search.drivers import DriverFinder
 from gradmend.static.search.iterations import LoopPolicy
-from gradmend.static.search.paths import Path, next_path
-from gradmend.static.state import Budget, TraceWriter
-from gradmend.static.values import Items, unknown
 
 FIRST, SECOND = Span("train.py", 1, 0, 1, 9), Span("train.py", 2, 0, 2, 9)
 OVER_DATA = Items(iter(()), long=True, open=True)

@@ -5,8 +5,8 @@ import inspect
 import pytest
 import torch
 from gradmend.autograd.trace import Weights
+from gradmend.static.abstract_values import Instance
 from gradmend.static.libraries import networks
-from gradmend.static.values import Instance
 from torch import nn
 
 pytestmark = [pytest.mark.xdist_group("torch"), pytest.mark.filterwarnings("ignore")]

@@ -73,7 +73,9 @@ def _recognise_losses(backward: Backward) -> bool:
     callees = [
         callee
         for node in summands(backward.roots)
-        if node.op == "unknown" and (callee := callee_of(node)) and _in_same_turn(node, backward)
+        if node.op == "unknown"
+        and (callee := callee_of(node))
+        and _in_same_iteration(node, backward)
     ]
     for callee in callees:
         callee.is_loss = True
@@ -96,7 +98,7 @@ def _recognise_modules(backward: Backward) -> bool:
         if node.op in ("unknown", "compare", "compute")
         and (callee := callee_of(node))
         and callee.is_held_callable
-        and _in_same_turn(node, backward)
+        and _in_same_iteration(node, backward)
     ]
     parts = [node for node in calls if node.weights[0].owner and node.weights[0].owner.certain]
     suspects = parts or [node for node in calls if node.op != "compare"] or calls
@@ -105,7 +107,7 @@ def _recognise_modules(backward: Backward) -> bool:
     return bool(suspects)
 
 
-def _in_same_turn(node: Node, backward: Backward) -> bool:
+def _in_same_iteration(node: Node, backward: Backward) -> bool:
     stack = backward.place.stack
     loops = [depth for depth, level in enumerate(stack) if level.kind == "loop"]
     return not loops or shared_depth(node.stack, stack) > loops[0]

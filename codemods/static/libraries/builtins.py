@@ -6,38 +6,34 @@ import ast
 import itertools
 from collections.abc import Callable
 
-from ..cells import MISSING
-from ..machine import Machine
-from ..syntax import is_recursive
-from ..values import (
-    TURNS,
-    Bound,
-    Class,
+from ..abstract_values import (
+    ITERATIONS,
     Count,
-    External,
-    Function,
     Instance,
     Items,
     Keywords,
     Map,
-    Native,
     Opaque,
-    Scope,
     Seq,
     Stream,
-    Super,
     Value,
     argument,
     defines,
     is_constant,
-    key_of,
     number,
     opaques_in,
     pair,
     presumed,
     unknown,
 )
-from . import anatomy, collections, networks, tensors, text, unknowns
+from ..cells import MISSING
+from ..machine import Machine
+from . import (
+    collections,
+    reflection,
+    tensors,
+    unseen_parts,
+)
 
 Handler = Callable[[Machine, list[Value], Keywords], Value]
 
@@ -54,17 +50,19 @@ def make_range(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
         numbers = range(start, stop, step)
         # The length of a list that was cut short bounds its indices, and is not the real one.
         is_cut_short = any(type(bound) is Count for bound in given[:2])
-        size = len(numbers[: TURNS + 1])
-        is_open = size > TURNS or is_cut_short
+        size = len(numbers[: ITERATIONS + 1])
+        is_open = size > ITERATIONS or is_cut_short
         kind = Count if is_open or size > 2 else int
         if is_cut_short and size < 2 and step > 1:
-            numbers = range(start, start + step * TURNS, step)
+            numbers = range(start, start + step * ITERATIONS, step)
         return Stream(
             lambda: Items(map(kind, numbers), long=is_open or size > 2, open=is_open),
             None if is_open else size,
         )
     if step is not None and step < 0:
-        return Stream(lambda: Items(map(Count, range(TURNS - 1, -1, -1)), long=True, open=True))
+        return Stream(
+            lambda: Items(map(Count, range(ITERATIONS - 1, -1, -1)), long=True, open=True)
+        )
     return Stream(lambda: Items(map(Count, itertools.count(start or 0)), long=True, open=True))
 
 
@@ -92,7 +90,7 @@ def zip_together(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
 
 
 def _map(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    """Over data it is lazy, so that each result belongs to the turn that takes it."""
+    """Over data it is lazy, so that each result belongs to the iteration that takes it."""
     rows = zip_together(m, args[1:], {}).start()
     site, scope = m.frame.site, m.frame.scope
 
@@ -212,7 +210,7 @@ def _next(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if found is MISSING and not items.open:
         m.frame.raised = len(args) == 1 and m.frame.scope.handlers > 0
         return args[1] if len(args) > 1 else unknown()
-    return unknowns.fresh(m) if found is MISSING else found
+    return unseen_parts.fresh(m) if found is MISSING else found
 
 
 def _all_or_any(stop: bool) -> Handler:
@@ -239,152 +237,6 @@ def _str(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if isinstance(args[0], str | int):
         return str(int(args[0]) if type(args[0]) is Count else args[0])
     return _show(m, args, kwargs)
-
-
-def _type(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    value = args[0]
-    if type(value) is Instance:
-        return value.cls or External(value.base)
-    if type(value) is Opaque:
-        return (
-            External("torch.Tensor") if value.cell.node or tensors.is_tensor(value) else unknown()
-        )
-    if type(value) is Seq:
-        return External(f"builtins.{value.kind}")
-    if type(value) is Map or is_constant(value):
-        kind = dict if type(value) is Map else int if type(value) is Count else type(value)
-        return External(f"builtins.{kind.__name__}")
-    return unknown()
-
-
-_PROTOCOLS = {
-    "Sequence": ("list", "tuple", "str"),
-    "Iterable": ("list", "tuple", "set", "dict", "str"),
-    "Mapping": ("dict",),
-    "OrderedDict": ("dict",),
-    "Number": ("int", "float", "bool"),
-    "Real": ("int", "float", "bool"),
-    "int": ("int", "bool"),
-}
-
-
-def is_instance(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    value, wanted = [*args, None][:2]
-    if type(wanted) is Seq:
-        answers = [is_instance(m, [value, one], {}) for one in wanted.items]
-        return True in answers or next((a for a in answers if a is not False), False)
-    if type(value) is Opaque:
-        if value.cell.node and m.frame.scope.callee and is_recursive(m.frame.scope.callee.node):
-            value.cell.node.origin.walked = True
-        return _opaque_is_instance(value, wanted)
-    if type(wanted) is Class:
-        return type(value) is Instance and value.cls is not None and wanted in value.cls.order
-    if type(wanted) is not External:
-        return unknown() if type(value) is Instance else False
-    name = wanted.name.rpartition(".")[2]
-    if type(value) is Instance:
-        if name == "Module":
-            return anatomy.is_module(value) or (value.base == "?" and unknown())
-        return value.base.rpartition(".")[2] == name or (
-            name == "Optimizer" and "optim" in value.base
-        )
-    actual = _type(m, [value], {})
-    return type(actual) is External and actual.name.rpartition(".")[2] in _PROTOCOLS.get(
-        name, (name,)
-    )
-
-
-def _opaque_is_instance(value: Opaque, wanted: Value) -> Value:
-    cell = value.cell
-    wants_tensor = tensors.same_type(wanted) == External("torch.Tensor")
-    if cell.kind == "number":
-        return type(wanted) is External and wanted.name.endswith(("float", "Number", "Real"))
-    if (
-        cell.kind == "tensor"
-        or cell.leaf
-        or (cell.node and cell.kind != "plain" and not cell.unseen.weights)
-    ):
-        return wants_tensor or (wanted == External("torch.nn.Parameter") and cell.leaf is not None)
-    if cell.kind == "plain" and wants_tensor:
-        return False
-    return value.derive(("isinstance", key_of(wanted)), unknown)
-
-
-def _has_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    owner, name = args[0], text.attribute_name(m, args[1]) if len(args) > 1 else ""
-    if not name:
-        return unknown()
-    if type(owner) is Instance:
-        if name in owner.attributes or defines(owner, name):
-            return True
-        if not isinstance(args[1], str):
-            return unknown()
-        if anatomy.is_module(owner):
-            return name != "module" and networks.attribute(m, owner, name) is not MISSING
-        return bool(owner.base) and owner.unknown_attribute(name).derive(("exists",), unknown)
-    if type(owner) is Opaque:
-        if owner.cell.kind in ("number", "tensor") or (
-            owner.cell.node and tensors.is_tensor_attribute(name)
-        ):
-            return owner.cell.kind != "number" and tensors.is_tensor_attribute(name)
-        return f".{name}" in (owner.cell.derived or ()) or owner.derive(("hasattr", name), unknown)
-    if isinstance(owner, Seq | Map):
-        return collections.method(m, owner, name) is not MISSING or name in ("__iter__", "__len__")
-    return False if is_constant(owner) else unknown()
-
-
-def _get_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    owner, name = args[0], text.attribute_name(m, args[1]) if len(args) > 1 else ""
-    if not name:
-        return unknown()
-    if len(args) > 2 and _has_attribute(m, args[:2], {}) is False:
-        return args[2]
-    return m.attribute(owner, name)
-
-
-def _set_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> None:
-    if len(args) == 3 and (name := text.attribute_name(m, args[1])):
-        m.set_attribute(args[0], name, args[2])
-
-
-def set_plainly(m: Machine, args: list[Value], kwargs: Keywords) -> None:
-    """`object.__setattr__`, which passes by a class's own."""
-    if len(args) == 3 and type(args[0]) is Instance and (name := text.attribute_name(m, args[1])):
-        m.heap.effects += 1
-        args[0].changed()
-        args[0].attributes[name] = args[2]
-
-
-def _delete_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> None:
-    if type(args[0]) is Instance:
-        args[0].attributes.pop(text.attribute_name(m, args[-1]), None)
-
-
-def _super(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    if len(args) == 2 and type(args[0]) is Class:
-        return Super(args[0], args[1])
-    scope: Scope | None = m.frame.scope
-    while scope is not None:
-        method = scope.callee
-        if (
-            method
-            and method.owner
-            and method.node.args.args
-            and method.node.args.args[0].arg in scope.names
-        ):
-            return Super(method.owner, scope.names[method.node.args.args[0].arg])
-        scope = scope.parent
-    return unknown()
-
-
-def _vars(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    return Map(args[0].attributes.items(), True) if type(args[0]) is Instance else unknown()
-
-
-def _callable(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    if type(args[0]) is Opaque:
-        return unknown()
-    return isinstance(args[0], (Function, Bound, Class, Native, External, Instance))
 
 
 def _round(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
@@ -417,15 +269,15 @@ UNARY: dict[str, Handler] = {
     "any": _all_or_any(True),
     "all": _all_or_any(False),
     "str": _str,
-    "type": _type,
-    "isinstance": is_instance,
-    "hasattr": _has_attribute,
-    "getattr": _get_attribute,
-    "setattr": _set_attribute,
-    "object.__setattr__": set_plainly,
-    "delattr": _delete_attribute,
-    "vars": _vars,
-    "callable": _callable,
+    "type": reflection.type_of,
+    "isinstance": reflection.is_instance,
+    "hasattr": reflection.has_attribute,
+    "getattr": reflection.get_attribute,
+    "setattr": reflection.set_attribute,
+    "object.__setattr__": reflection.set_plainly,
+    "delattr": reflection.delete_attribute,
+    "vars": reflection.attributes_of,
+    "callable": reflection.is_callable,
     "staticmethod": lambda m, args, kwargs: args[0],
 }
 FUNCTIONS: dict[str, Handler] = {
@@ -439,5 +291,5 @@ FUNCTIONS: dict[str, Handler] = {
     "print": _show,
     "repr": _show,
     "format": _show,
-    "super": _super,
+    "super": reflection.make_super,
 }

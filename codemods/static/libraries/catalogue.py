@@ -6,10 +6,19 @@ import builtins as python_builtins
 import sys
 
 from ...torchspec.models import CUSTOMARY, model_of
+from ..abstract_values import External, Instance, Keywords, Value, unknown
 from ..cells import MISSING, Missing
 from ..machine import Machine
-from ..values import External, Instance, Keywords, Value, unknown
-from . import anatomy, builtins, operations, pytorch, standard, tensors, unknowns
+from . import (
+    builtins,
+    module_tree,
+    pytorch,
+    standard,
+    table_calls,
+    tensors,
+    unseen_calls,
+    unseen_parts,
+)
 
 # Libraries that take no tensor's graph and give none.
 _PLAIN = frozenset(sys.stdlib_module_names) | frozenset(
@@ -38,7 +47,7 @@ def module(name: str) -> Value:
     root = name.partition(".")[0]
     if root in _PLAIN or root in _MODELLED:
         return External(name)
-    return unknowns.imported(name.lstrip("."))
+    return unseen_parts.imported(name.lstrip("."))
 
 
 def member(owner: str, name: str) -> Value:
@@ -102,10 +111,10 @@ def _call_companion(m: Machine, name: str, args: list[Value], kwargs: Keywords) 
             "get_model_weights",
             "list_models",
         )
-        return unknowns.imported(name) if is_setting else anatomy.as_module(unknown())
+        return unseen_parts.imported(name) if is_setting else module_tree.as_module(unknown())
     if name.startswith("einops.") and last in ("rearrange", "repeat", "reduce", "einsum"):
-        return operations.apply(m, "einsum" if last == "einsum" else "clone", args, {})
+        return table_calls.apply(m, "einsum" if last == "einsum" else "clone", args, {})
     if name.startswith(("torchvision.utils.", "torchvision.datasets.")):
         tensors.show(m, tensors.operands_of(args, kwargs))
         return unknown()
-    return unknowns.call(m, unknowns.imported(name), args, kwargs)
+    return unseen_calls.call(m, unseen_parts.imported(name), args, kwargs)

@@ -8,11 +8,8 @@ from collections.abc import Callable
 
 from ...autograd.trace import Keep, Node
 from ...core.faults import Holder
-from ..cells import MISSING, Missing
-from ..holders import holders_in
-from ..machine import Machine
-from ..values import (
-    TURNS,
+from ..abstract_values import (
+    ITERATIONS,
     Instance,
     Keywords,
     Map,
@@ -25,6 +22,9 @@ from ..values import (
     pair,
     unknown,
 )
+from ..cells import MISSING, Missing
+from ..holders import holders_in
+from ..machine import Machine
 from . import tensors
 
 LONGEST = 48  # items of a list that a loop or a call looks at
@@ -35,7 +35,7 @@ def drain(m: Machine, value: Value) -> Seq:
     if type(value) is Seq:
         return Seq(value.items, "list", value.open)
     items = m.iterate(value)
-    limit = TURNS if (items.open and items.long) or type(value) is Opaque else KEPT
+    limit = ITERATIONS if (items.open and items.long) or type(value) is Opaque else KEPT
     if items.open and not items.long:
         limit = min(limit, LONGEST)
     return Seq(itertools.islice(items.iterator, limit), "list", items.open)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ...autograd.trace import Node
 from ...torchspec import table
+from ..abstract_values import Instance, Keywords, Native, Opaque, Value, tensor
 from ..cells import MISSING, Missing
 from ..machine import Machine
-from ..values import Instance, Keywords, Native, Opaque, Value, tensor
 from . import tensors
 
 # What shows an unknown thing to be a distribution.

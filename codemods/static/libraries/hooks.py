@@ -5,9 +5,7 @@ from __future__ import annotations
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward
 from ...torchspec.models import model_of
-from ..cells import MISSING, Missing
-from ..machine import Machine
-from ..values import (
+from ..abstract_values import (
     Bound,
     External,
     GradState,
@@ -20,6 +18,8 @@ from ..values import (
     argument,
     tensor,
 )
+from ..cells import MISSING, Missing
+from ..machine import Machine
 
 MODULE, OPTIMIZER = "torch.nn.Module", "torch.optim.Optimizer"
 _TABLES = """_forward_pre_hooks _forward_hooks _optimizer_step_pre_hooks

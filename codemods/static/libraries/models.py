@@ -8,12 +8,23 @@ import itertools
 from collections.abc import Iterator
 
 from ...core.faults import Level
+from ..abstract_values import (
+    ITERATIONS,
+    Count,
+    Items,
+    Keywords,
+    Native,
+    Opaque,
+    Stream,
+    Value,
+    defines,
+    pair,
+)
 from ..cells import MISSING
 from ..holders import snapshot_of_self
 from ..machine import Machine, is_trainable
 from ..search.iterations import Iteration
-from ..values import TURNS, Count, Items, Keywords, Native, Opaque, Stream, Value, defines, pair
-from . import unknowns
+from . import unseen_parts
 
 
 @functools.cache
@@ -58,16 +69,16 @@ def _iterations(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
     def run() -> Iterator[Value]:
         outer, started, span, run = m.frame.stack, m.loops.iteration, m.span, m.writer.tick()
         given = m.iterate(loader).iterator if type(loader) is Stream else ()
-        batches = itertools.chain(given, (unknowns.fresh(m) for _ in itertools.count()))
+        batches = itertools.chain(given, (unseen_parts.fresh(m) for _ in itertools.count()))
         periodic_tests = m.loops.periodic_tests
-        for turn in range(TURNS + 1 if m.grad.enabled else 1):
-            if turn == TURNS and m.loops.periodic_tests == periodic_tests:
+        for iteration in range(ITERATIONS + 1 if m.grad.enabled else 1):
+            if iteration == ITERATIONS and m.loops.periodic_tests == periodic_tests:
                 break  # only what happens every few batches needs one more
             m.frame.stack, m.loops.iteration = (
-                (*outer, Level("loop", span, run, turn)),
+                (*outer, Level("loop", span, run, iteration)),
                 Iteration(m.writer.clock),
             )
-            yield pair(Count(turn), next(batches))
+            yield pair(Count(iteration), next(batches))
             if m.writer.takes_snapshots:
                 snapshot_of_self(m, owner)
         m.frame.stack, m.loops.iteration = outer, started

@@ -8,10 +8,7 @@ from functools import partial
 
 from ...autograd.trace import Optimizer, Weights
 from ...torchspec import table
-from ..cells import MISSING, Missing
-from ..machine import Machine
-from ..syntax import called_names, dotted
-from ..values import (
+from ..abstract_values import (
     External,
     Instance,
     Keywords,
@@ -25,8 +22,11 @@ from ..values import (
     pair,
     unknown,
 )
-from . import collections, hooks, operations, storages, summaries, tensors, text, training
-from .anatomy import (
+from ..ast_facts import called_names, dotted
+from ..cells import MISSING, Missing
+from ..machine import Machine
+from . import collections, hooks, optimization, storages, strings, summaries, table_calls, tensors
+from .module_tree import (
     all_weights,
     as_module,
     direct_children,
@@ -64,14 +64,14 @@ def prepare(instance: Instance) -> None:
         instance.native = Seq()
     elif kind in _DICTS:
         instance.native = Map()
-    elif table.layer_facts(kind, (), operations.describe).weights:
+    elif table.layer_facts(kind, (), table_calls.describe).weights:
         instance.native = Weights("")
 
 
 def _facts(layer: Instance, bound: list[tuple[str, Value]]) -> table.Facts:
     """What calling it does, with the settings that it has now."""
     settings = [*layer.attributes.items(), *bound]
-    return table.layer_facts(kind_of(layer), settings, operations.describe)
+    return table.layer_facts(kind_of(layer), settings, table_calls.describe)
 
 
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
@@ -80,7 +80,7 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
         for name, value in row.constructor.bind(args, kwargs):
             if name in row.options:
                 # As an attribute, an unknown thing would be taken for a module.
-                known = operations.describe(value)
+                known = table_calls.describe(value)
                 instance.attributes[name] = known if is_constant(known) else tensors.fact()
                 has_weights = _facts(instance, []).weights
                 instance.native = (instance.native or Weights("")) if has_weights else None
@@ -130,13 +130,13 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
         tensors.note_tensor(args[0])
     bound = (table.layer(kind) or table.UNLISTED).signature.bind(args, kwargs)
     weights = layer.native if type(layer.native) is Weights else None
-    results = operations.run(m, kind, _facts(layer, bound), bound, "function", weights)
+    results = table_calls.run(m, kind, _facts(layer, bound), bound, "function", weights)
     if type(results) is Seq and type(output := results.items[0]) is Opaque and output.node:
         if is_packed:
             output.node.tensor, output.cell.kind = False, "unknown"
         # An LSTM's state is a tuple and a GRU's is not, so a flag between them leaves that open.
         if layer.class_is_open and kind in ("LSTM", "GRU", "RNN"):
-            results.items[1] = operations.output_of(m, output.node.parents[0], is_tensor=False)
+            results.items[1] = table_calls.output_of(m, output.node.parents[0], is_tensor=False)
     return results
 
 
@@ -237,7 +237,7 @@ def _register(m: Machine, module: Instance, args: list[Value], kwargs: Keywords)
     if type(module.native) is Seq and may_be_module(value):
         module.native.items.append(value)
     else:
-        module.attributes[text.attribute_name(m, name) or f"<name {m.writer.tick()}>"] = value
+        module.attributes[strings.attribute_name(m, name) or f"<name {m.writer.tick()}>"] = value
 
 
 def _register_buffer(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> None:
@@ -274,7 +274,9 @@ _METHODS: dict[str, Callable[[Machine, Value, list[Value], Keywords], Value]] = 
     "eval": lambda m, module, a, k: _set_mode(m, module, False),
 }
 _INSTANCE_METHODS: dict[str, Callable[[Machine, Instance, list[Value], Keywords], Value]] = {
-    "zero_grad": lambda m, module, a, k: training.zero(m, Optimizer("", all_weights(module)), a, k),
+    "zero_grad": lambda m, module, a, k: optimization.zero(
+        m, Optimizer("", all_weights(module)), a, k
+    ),
     "requires_grad_": lambda m, module, a, k: freeze(
         m, module, argument(a, k, 0, "requires_grad", True)
     ),

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from ...autograd.trace import Op, Optimizer
+from ..abstract_values import Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
+from ..ast_facts import called_names
 from ..cells import MISSING, Missing
 from ..machine import Machine
-from ..syntax import called_names
-from ..values import Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
 from . import (
-    anatomy,
-    builtins,
     collections,
     distributions,
+    module_tree,
     networks,
+    optimization,
     pytorch,
+    reflection,
     tensors,
-    training,
-    unknowns,
+    unseen_parts,
 )
 
 _LISTS = ("builtins.list", "collections.deque", "collections.UserList")
@@ -45,8 +45,8 @@ def attribute(m: Machine, instance: Instance, name: str) -> Value | Missing:
     if name == "__init__":
         return Native(lambda args, kwargs: initialise(m, instance, args, kwargs))
     if name == "__setattr__":
-        return Native(lambda args, kwargs: builtins.set_plainly(m, [instance, *args], kwargs))
-    if name == "__dict__" or (name == "_buffers" and anatomy.is_module(instance)):
+        return Native(lambda args, kwargs: reflection.set_plainly(m, [instance, *args], kwargs))
+    if name == "__dict__" or (name == "_buffers" and module_tree.is_module(instance)):
         view = Instance(None, "attributes")
         view.attributes = instance.attributes
         return view
@@ -56,10 +56,10 @@ def attribute(m: Machine, instance: Instance, name: str) -> Value | Missing:
         return collections.method(m, Map(instance.attributes.items()), name)
     if instance.base == "attributes" and name in ("pop", "get"):
         return Native(lambda args, kwargs: _entry(instance, name, *args[:2]))
-    if anatomy.is_module(instance) or (instance.base == "?" and name in ("parameters", "to")):
+    if module_tree.is_module(instance) or (instance.base == "?" and name in ("parameters", "to")):
         return networks.attribute(m, instance, name)
     if type(instance.native) is Optimizer:
-        return training.optimizer_attribute(m, instance, instance.native, name)
+        return optimization.optimizer_attribute(m, instance, instance.native, name)
     if instance.base.startswith("torch.distributions."):
         return distributions.attribute(m, instance.contents, name, instance.base)
     if type(instance.native) is Map and instance.native.get(name) is not MISSING:
@@ -91,7 +91,7 @@ def class_attribute(m: Machine, cls: Class, name: str) -> Value:
 
 
 def _custom_function(m: Machine, cls: Class, args: list[Value]) -> Value:
-    result = unknowns.fresh(m)
+    result = unseen_parts.fresh(m)
     op: Op = "unknown" if "mark_non_differentiable" in called_names(cls.node.body) else "compute"
     result.cell.node = m.operation(op, tensors.operands_of(args), "function")
     return type(result)(result.cell)

@@ -5,12 +5,10 @@ from __future__ import annotations
 import itertools
 
 from ...torchspec.models import WRAPPERS
-from ..holders import holders_in
-from ..machine import Machine
-from ..values import (
+from ..abstract_values import (
+    Closure,
     Count,
     External,
-    Function,
     GradMode,
     Instance,
     Items,
@@ -25,16 +23,19 @@ from ..values import (
     tensor,
     unknown,
 )
+from ..holders import holders_in
+from ..machine import Machine
 from . import (
-    anatomy,
-    builtins,
     distributions,
+    module_tree,
     networks,
-    operations,
+    optimization,
+    reflection,
     storages,
+    table_calls,
     tensors,
-    training,
-    unknowns,
+    unseen_calls,
+    unseen_parts,
     wrappers,
 )
 from .builtins import Handler
@@ -67,18 +68,18 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
     if last[0].isupper():
         return _construct(m, name, args, kwargs)
     if name.startswith(("torch.hub.", "torch.jit.load")):
-        return anatomy.as_module(unknown())
+        return module_tree.as_module(unknown())
     if name.startswith(
         ("torch.load", "torch.utils.", "torch.func.", "torch.vmap", "torch.autograd.")
     ):
-        return unknowns.call(m, unknowns.imported(name), args, kwargs)
+        return unseen_calls.call(m, unseen_parts.imported(name), args, kwargs)
     if name.startswith("torch.distributions."):
         args = [arg.contents if type(arg) is Instance else arg for arg in args]
     if any(
         value.cell.kind == "number" and value.cell.node for value in tensors.operands_of(args[:1])
     ):
         m.mistake(f"{last} of a number")
-    return operations.apply(m, name, args, kwargs)
+    return table_calls.apply(m, name, args, kwargs)
 
 
 def _plain(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
@@ -104,16 +105,16 @@ def _construct(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Va
 
 
 def prepare(instance: Instance) -> None:
-    if anatomy.is_module(instance):
+    if module_tree.is_module(instance):
         networks.prepare(instance)
 
 
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
     m.writer.activity += m.grad.enabled
-    if anatomy.is_module(instance):
+    if module_tree.is_module(instance):
         networks.initialise(m, instance, args, kwargs)
     elif instance.base.startswith("torch.optim.") and "scheduler" not in instance.base:
-        training.initialise_optimizer(m, instance, args, kwargs)
+        optimization.initialise_optimizer(m, instance, args, kwargs)
     elif instance.base.startswith("torch.distributions."):
         instance.native = distributions.construct(m, instance.base, args, kwargs).native
 
@@ -121,7 +122,7 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
 def _grad_mode(enabled: bool) -> Handler:
     def make(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         first = argument(args, kwargs, 0, "mode", True)
-        if type(first) is Function:
+        if type(first) is Closure:
             return m.call(GradMode(enabled), [first])
         return GradMode(enabled if m.truth(first) else m.grad.enabled)
 
@@ -188,11 +189,11 @@ _SPECIAL: dict[str, Handler] = {
     "enable_grad": _grad_mode(True),
     "set_grad_enabled": _set_grad_enabled,
     "is_grad_enabled": lambda m, args, kwargs: m.grad.enabled,
-    "is_tensor": lambda m, a, k: builtins.is_instance(m, [*a[:1], External("torch.Tensor")], {}),
+    "is_tensor": lambda m, a, k: reflection.is_instance(m, [*a[:1], External("torch.Tensor")], {}),
     "is_scripting": lambda m, args, kwargs: False,
     "is_tracing": lambda m, args, kwargs: False,
-    "backward": training.backward,
-    "grad": training.grad,
+    "backward": optimization.backward,
+    "grad": optimization.grad,
     "DataLoader": _loader,
     "TensorDataset": _tensor_dataset,
     "vector_to_parameters": _load_vector,

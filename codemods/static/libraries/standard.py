@@ -6,10 +6,8 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from ..cells import MISSING
-from ..machine import Machine
-from ..values import (
-    TURNS,
+from ..abstract_values import (
+    ITERATIONS,
     Class,
     Context,
     Count,
@@ -27,7 +25,9 @@ from ..values import (
     is_constant,
     unknown,
 )
-from . import anatomy, builtins, collections, storages, tensors, wrappers
+from ..cells import MISSING
+from ..machine import Machine
+from . import builtins, collections, module_tree, storages, tensors, wrappers
 from .builtins import Handler
 
 
@@ -38,7 +38,7 @@ def _chain(m: Machine, args: list[Value], kwargs: Keywords) -> Seq:
 
 def _cycle(m: Machine, args: list[Value], kwargs: Keywords) -> Stream:
     def forever() -> Iterator[Value]:
-        for _ in range(TURNS * TURNS):
+        for _ in range(ITERATIONS * ITERATIONS):
             yield from itertools.islice(m.iterate(args[0]).iterator, collections.LONGEST)
 
     items = Items(forever(), long=True, open=True)
@@ -109,12 +109,12 @@ def _copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         twin = Instance(value.cls, value.base, value.native)
         twin.attributes = dict(value.attributes)
         return twin
-    return anatomy.deep_copy(value, [])
+    return module_tree.deep_copy(value, [])
 
 
 def _deep_copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     originals: list[Opaque] = []
-    copy = anatomy.deep_copy(args[0], originals)
+    copy = module_tree.deep_copy(args[0], originals)
     for original in originals:
         storages.hand_over(m, original, "deepcopy")
     return copy
@@ -123,7 +123,7 @@ def _deep_copy(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
 def _sample(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if type(args[0]) is Opaque:
         return unknown()
-    return Seq(collections.drain(m, args[0]).items[-TURNS:], is_open=True)
+    return Seq(collections.drain(m, args[0]).items[-ITERATIONS:], is_open=True)
 
 
 def _choice(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
@@ -205,7 +205,7 @@ def _exit_stack(m: Machine, args: list[Value], kwargs: Keywords) -> Context:
 
 
 def _islice(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    if len(args) == 2 and type(args[1]) is int and 0 <= args[1] < TURNS:
+    if len(args) == 2 and type(args[1]) is int and 0 <= args[1] < ITERATIONS:
         return Seq(itertools.islice(m.iterate(args[0]).iterator, args[1]))
     return args[0]
 

@@ -16,9 +16,9 @@ from ...autograd.trace import (
     Weights,
     Write,
 )
+from ..abstract_values import Opaque, tensor
 from ..cells import Cell, View, ViewKind, memory_of, storage_of
 from ..machine import Machine, is_trainable
-from ..values import Opaque, tensor
 
 _MOST_VIEWS = 32  # of one tensor, whose histories follow a write to it
 

@@ -8,9 +8,18 @@ from itertools import takewhile
 from ...autograd.graph import ancestors, is_linear
 from ...autograd.storage import Versions
 from ...autograd.trace import Node, Op, Weights
+from ..abstract_values import (
+    Instance,
+    Keywords,
+    Opaque,
+    Summary,
+    Value,
+    is_constant,
+    tensor,
+    unknown,
+)
 from ..cells import MISSING, storage_of
 from ..machine import Machine
-from ..values import Instance, Keywords, Opaque, Summary, Value, is_constant, tensor, unknown
 from . import storages
 
 # Past this many nodes, a network that runs without autograd is not worth entering.

@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterable
 
 from ...autograd.trace import Form, Node, Op, Weights
 from ...torchspec import table
-from ..cells import MISSING, Missing, end_view, storage_of
-from ..machine import Machine
-from ..values import (
+from ..abstract_values import (
     External,
     Items,
     Keywords,
@@ -21,6 +19,8 @@ from ..values import (
     tensor,
     unknown,
 )
+from ..cells import MISSING, Missing, end_view, storage_of
+from ..machine import Machine
 from . import hooks, storages
 from .storages import view_of
 
@@ -109,9 +109,9 @@ def rows(m: Machine, value: Opaque, count: int | None = None) -> Items:
             node.whole = False
         return view_of(value, node, "protected")
 
-    turns = itertools.count() if count is None else range(count)
+    iterations = itertools.count() if count is None else range(count)
     return Items(
-        (row() for _ in turns), long=count is None and value.node is None, open=count is None
+        (row() for _ in iterations), long=count is None and value.node is None, open=count is None
     )
 
 
@@ -169,7 +169,7 @@ def set_trainable(m: Machine, weights: Weights, trainable: bool) -> None:
         set_trainable(m, weights.owner, True)
 
 
-def probe(value: Opaque) -> None:
+def read_grad(value: Opaque) -> None:
     """The program wants the gradient at this value."""
     if value.cell.leaf is not None:
         value.cell.leaf.grad_read = True
@@ -185,7 +185,7 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value | Missing:
         result.cell.kind = "tensor" if is_tensor(value) else "unknown"
         return result
     if name == "grad":
-        probe(value)
+        read_grad(value)
         return value.derive(".grad", tensor)
     if name == "requires_grad" and cell.leaf is not None:
         return cell.leaf.trainable

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...torchspec.models import HANDING_BACK
+from ..abstract_values import Instance, Keywords, Seq, Value, unknown
 from ..machine import Machine
-from ..values import Instance, Keywords, Seq, Value, unknown
-from .anatomy import as_module
+from .module_tree import as_module
 
 
 def first(m: Machine, args: list[Value], kwargs: Keywords) -> Value:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from ...autograd.trace import Reset
-from ..cells import MISSING
-from ..libraries import collections, objects, tensors, text, unknowns
-from ..machine import Machine
-from ..values import (
+from ..abstract_values import (
     Bound,
     Class,
+    Closure,
     External,
-    Function,
     Instance,
     Map,
-    Module,
     Native,
     Opaque,
     Seq,
+    SourceModule,
     Stream,
     Super,
     Value,
@@ -25,39 +22,40 @@ from ..values import (
     opaques_in,
     unknown,
 )
-from . import imports
+from ..cells import MISSING
+from ..libraries import collections, objects, strings, tensors, unseen_attributes
+from ..machine import Machine
+from . import importing
 
 
 def get_attribute(m: Machine, owner: Value, name: str) -> Value:
     if type(owner) is Instance:
         return _of_instance(m, owner, name)
     if type(owner) is Opaque:
-        return unknowns.attribute(m, owner, name)
+        return unseen_attributes.attribute(m, owner, name)
     if type(owner) is External:
-        return imports.of_library(m, owner.name, name)
+        return importing.of_library(m, owner.name, name)
     if isinstance(owner, (Seq, Map)):
         return collections.attribute(m, owner, name)
-    if type(owner) is Module:
-        return imports.member(m, owner, name)
+    if type(owner) is SourceModule:
+        return importing.member(m, owner, name)
     if type(owner) is Class:
         found = owner.node.name if name == "__name__" else owner.find(name)
         if found is MISSING:
             return objects.class_attribute(m, owner, name)
-        return (
-            Bound(found, owner) if type(found) is Function and found.binding == "class" else found
-        )
+        return Bound(found, owner) if type(found) is Closure and found.binding == "class" else found
     if type(owner) is Super:
         return _of_super(m, owner, name)
     if type(owner) is Bound:
         return get_attribute(m, owner.function, name)
-    if type(owner) is Function and name == "cache_clear":
+    if type(owner) is Closure and name == "cache_clear":
         return Native(lambda args, kwargs: (owner.results or {}).clear())
-    if type(owner) is Function:
+    if type(owner) is Closure:
         return owner.attributes.setdefault(name, unknown(name))
     if type(owner) is Stream:
         return objects.quiet_method(m)
     if isinstance(owner, str):
-        return text.method(m, owner, name)
+        return strings.method(m, owner, name)
     if is_constant(owner) and tensors.is_tensor_attribute(name):
         m.mistake(f"{name} of {'None' if owner is None else 'a number'}")
     return unknown(name)
@@ -70,7 +68,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
     cls = instance.cls
     if cls is not None:
         found = cls.find(name)
-        if type(found) is Function and found.binding == "cached":
+        if type(found) is Closure and found.binding == "cached":
             m.heap.effects += 1
             return instance.attributes.setdefault(name, m.call(found, [instance]))
         if found is not MISSING:
@@ -81,7 +79,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
     if found is not MISSING:
         return found
     fallback = cls.find("__getattr__") if cls else MISSING
-    if type(fallback) is Function and fallback.node not in m.frame.running:
+    if type(fallback) is Closure and fallback.node not in m.frame.running:
         return m.call(fallback, [instance, name])
     return instance.unknown_attribute(name)
 
@@ -89,7 +87,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
 def _bind(m: Machine, found: Value, instance: Instance) -> Value:
     if defines(found, "__get__"):
         return m.call_method(found, "__get__", [instance, instance.cls])
-    if type(found) is not Function or found.binding == "static":
+    if type(found) is not Closure or found.binding == "static":
         return found
     if found.binding in ("property", "cached"):
         return m.call(found, [instance])
@@ -112,24 +110,24 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
     if type(owner) is Instance:
         owner.changed()
         declared = owner.cls.find(name) if owner.cls else MISSING
-        if type(declared) is Function and declared.setter:
+        if type(declared) is Closure and declared.setter:
             m.call(declared.setter, [owner, value])
             return
         if type(declared) is Instance and defines(declared, "__set__"):
             m.call_method(declared, "__set__", [owner, value])
             return
         own = owner.cls.find("__setattr__") if owner.cls else MISSING
-        if type(own) is Function and own.node not in m.frame.running:
+        if type(own) is Closure and own.node not in m.frame.running:
             m.call(own, [owner, name, value])
             return
         if m.writer.takes_snapshots:
             _note_reset(m, owner, name, value)
         owner.attributes[name] = value
     elif type(owner) is Opaque:
-        unknowns.set_attribute(m, owner, name, value)
-    elif isinstance(owner, (Class, Function)):
+        unseen_attributes.set_attribute(m, owner, name, value)
+    elif isinstance(owner, (Class, Closure)):
         owner.attributes[name] = value
-    elif type(owner) is Module:
+    elif type(owner) is SourceModule:
         owner.scope.names[name] = value
 
 

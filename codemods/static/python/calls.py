@@ -7,17 +7,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ...core.faults import Level
-from ..cells import MISSING
-from ..libraries import anatomy, catalogue, networks, objects, unknowns, wrappers
-from ..machine import Machine
-from ..search import idle
-from ..syntax import NO_GRAD_NAMES, is_generator, is_stub
-from ..values import (
+from ..abstract_values import (
     Bound,
     Class,
+    Closure,
     Context,
     External,
-    Function,
     GradMode,
     GradState,
     Instance,
@@ -36,6 +31,19 @@ from ..values import (
     opaques_in,
     unknown,
 )
+from ..ast_facts import NO_GRAD_NAMES, is_generator, is_stub
+from ..cells import MISSING
+from ..libraries import (
+    catalogue,
+    module_tree,
+    networks,
+    objects,
+    unseen_calls,
+    unseen_parts,
+    wrappers,
+)
+from ..machine import Machine
+from ..search import idle
 
 DEEPEST = 30
 _RECURSION = 3
@@ -49,20 +57,20 @@ def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords) -> Va
         return catalogue.call(m, function.name, args, kwargs)
     if type(function) is Bound:
         return call(m, function.function, [function.receiver, *args], kwargs)
-    if type(function) is Function:
+    if type(function) is Closure:
         return (call_function if function.results is None else _recall)(m, function, args, kwargs)
     if type(function) is Instance:
         return _call_instance(m, function, args, kwargs)
     if type(function) is Class:
         return _construct(m, function, args, kwargs)
-    if type(function) is GradMode and args and type(args[0]) is Function:
+    if type(function) is GradMode and args and type(args[0]) is Closure:
         args[0].grad = GradState(function.enabled, m.span)
         m.grad = function.previous or m.grad
         return args[0]
-    return unknowns.call(m, function if type(function) is Opaque else unknown(), args, kwargs)
+    return unseen_calls.call(m, function if type(function) is Opaque else unknown(), args, kwargs)
 
 
-def _recall(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
+def _recall(m: Machine, function: Closure, args: list[Value], kwargs: Keywords) -> Value:
     assert function.results is not None
     key = (*kwargs, *map(key_of, (*args, *kwargs.values())))
     m.heap.effects += 1
@@ -73,14 +81,14 @@ def _recall(m: Machine, function: Function, args: list[Value], kwargs: Keywords)
 
 def _call_instance(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> Value:
     own = instance.cls.find("__call__") if instance.cls else MISSING
-    if type(own) is Function:
+    if type(own) is Closure:
         return call_function(m, own, [instance, *args], kwargs)
-    if anatomy.is_module(instance) or defines(instance, "forward"):
+    if module_tree.is_module(instance) or defines(instance, "forward"):
         return networks.call(m, instance, args, kwargs)
     return call(m, instance.unknown_attribute("__call__"), args, kwargs)
 
 
-def call_function(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
+def call_function(m: Machine, function: Closure, args: list[Value], kwargs: Keywords) -> Value:
     node = function.node
     if function.scope.module.is_model:
         return _call_model(m, function, args, kwargs)
@@ -91,7 +99,7 @@ def call_function(m: Machine, function: Function, args: list[Value], kwargs: Key
         or m.frame.running.count(node) >= _RECURSION
         or function.is_overloaded
     ):
-        return unknowns.call(m, unknowns.imported(""), args, kwargs)
+        return unseen_calls.call(m, unseen_parts.imported(""), args, kwargs)
     if idle.is_idle(function, m.grad.enabled, chain(args, kwargs.values())):
         return unknown()
     scope = Scope(function.scope.module, function.scope, function)
@@ -122,7 +130,7 @@ def call_function(m: Machine, function: Function, args: list[Value], kwargs: Key
     return scope.result
 
 
-def _call_model(m: Machine, function: Function, args: list[Value], kwargs: Keywords) -> Value:
+def _call_model(m: Machine, function: Closure, args: list[Value], kwargs: Keywords) -> Value:
     """It runs as a part of the project's call, and so is no level of the stack."""
     scope = Scope(function.scope.module, function.scope, function)
     scope.entry = m.span._replace()  # a copy, so that the call's own value still gets a node
@@ -134,9 +142,9 @@ def _call_model(m: Machine, function: Function, args: list[Value], kwargs: Keywo
 
 
 def _resumed(
-    m: Machine, function: Function, scope: Scope, level: Level, body: Iterator[Value]
+    m: Machine, function: Closure, scope: Scope, level: Level, body: Iterator[Value]
 ) -> Iterator[Value]:
-    """A generator's items. What it computes belongs to the turn that asks for the item."""
+    """A generator's items. What it computes belongs to the iteration that asks for the item."""
     while len(m.frame.running) < DEEPEST:
         with m.within(scope, level._replace(span=m.span)), m.under(function.grad):
             item = MISSING if getattr(body, "gi_running", False) else next(body, MISSING)
@@ -146,7 +154,7 @@ def _resumed(
 
 
 def _bind_arguments(
-    m: Machine, function: Function, scope: Scope, args: list[Value], kwargs: Keywords
+    m: Machine, function: Closure, scope: Scope, args: list[Value], kwargs: Keywords
 ) -> None:
     signature, names = function.node.args, scope.names
     positional = (
@@ -177,7 +185,7 @@ def _bind_arguments(
 
 
 def _default(
-    m: Machine, function: Function, name: str, default: ast.expr | None, is_open: bool
+    m: Machine, function: Closure, name: str, default: ast.expr | None, is_open: bool
 ) -> Value:
     if default is None:
         return unknown(name)
@@ -195,14 +203,14 @@ def _construct(m: Machine, cls: Class, args: list[Value], kwargs: Keywords) -> V
     if cls.base.startswith("torch.") and cls.base.endswith(NO_GRAD_NAMES):
         return GradMode(False)
     if cls.base.startswith("torch.") and cls.base.endswith("Parallel"):
-        wrapped = [value for value in (*args, *kwargs.values()) if anatomy.is_module(value)]
+        wrapped = [value for value in (*args, *kwargs.values()) if module_tree.is_module(value)]
         if wrapped:
             return wrappers.parallel(m, wrapped, {})
     initialiser = cls.find("__init__")
     fields = cls.all_fields()
     instance = Instance(cls, cls.base)
     objects.prepare(instance)
-    if type(initialiser) is Function:
+    if type(initialiser) is Closure:
         call_function(m, initialiser, [instance, *args], kwargs)
     elif fields:
         given = {**dict(zip(dict.fromkeys(fields), args, strict=False)), **kwargs}

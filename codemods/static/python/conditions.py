@@ -8,11 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..cells import MISSING, Belief
-from ..libraries import tensors
-from ..machine import Machine
-from ..syntax import span_of
-from ..values import (
+from ..abstract_values import (
     Count,
     External,
     Instance,
@@ -27,6 +23,10 @@ from ..values import (
     presumed,
     unknown,
 )
+from ..ast_facts import span_of
+from ..cells import MISSING, Belief
+from ..libraries import tensors
+from ..machine import Machine
 
 _ORDER: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,

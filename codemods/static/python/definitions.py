@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import ast
 
-from ..guess import names
-from ..machine import Machine
-from ..syntax import NO_GRAD_NAMES, FunctionNode
-from ..values import (
+from ..abstract_values import (
     Class,
+    Closure,
     Context,
     Deferred,
     External,
-    Function,
     GradMode,
     GradState,
     Instance,
     Scope,
     Value,
 )
+from ..ast_facts import NO_GRAD_NAMES, FunctionNode
+from ..guess import names
+from ..machine import Machine
 
 _BINDINGS = {
     "staticmethod": "static",
@@ -30,15 +30,15 @@ _DISPATCHERS = ("singledispatch", "singledispatchmethod", "dispatch")
 _PLAIN_BASES = ("builtins.object", "abc.", "typing.Generic", "typing.Protocol")
 
 
-def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Function:
-    function = result = Function(node, enclosing)
+def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Closure:
+    function = result = Closure(node, enclosing)
     for decorator in reversed(node.decorator_list):
         m.frame.site = decorator
         name = m.name_of(decorator)
         last = name.rpartition(".")[2]
         if last in _BINDINGS:
             result.binding = _BINDINGS[last]
-        elif last == "setter" and type(getter := m.frame.scope.names.get(node.name)) is Function:
+        elif last == "setter" and type(getter := m.frame.scope.names.get(node.name)) is Closure:
             result, getter.setter = getter, function
         elif last in ("lru_cache", "cache") and _keeps_everything(decorator):
             function.results = {}
@@ -59,14 +59,14 @@ def _keeps_everything(cache: ast.expr) -> bool:
     return 0 not in sizes
 
 
-def _decorate(m: Machine, decorator: Value, function: Function) -> Function:
+def _decorate(m: Machine, decorator: Value, function: Closure) -> Closure:
     """A decorator from outside the project is taken to leave the function as it is."""
     if _switches_autograd_off(m, decorator):
         function.grad = GradState(False, m.span)
-    if type(decorator) not in (Function, GradMode):
+    if type(decorator) not in (Closure, GradMode):
         return function
     wrapped = m.call(decorator, [function])
-    return wrapped if type(wrapped) is Function else function
+    return wrapped if type(wrapped) is Closure else function
 
 
 def _switches_autograd_off(m: Machine, decorator: Value) -> bool:

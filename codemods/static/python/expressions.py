@@ -6,12 +6,9 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from ..libraries import collections, tensors, text
-from ..machine import Machine
-from ..syntax import called_name
-from ..values import (
+from ..abstract_values import (
+    Closure,
     Count,
-    Function,
     Items,
     Keywords,
     Map,
@@ -25,7 +22,10 @@ from ..values import (
     opaques_in,
     unknown,
 )
-from . import conditions, loops, operators, subscripts, variables
+from ..ast_facts import called_name
+from ..libraries import collections, strings, tensors
+from ..machine import Machine
+from . import assignment, conditions, loops, operators, subscripts
 from .calls import OPEN_KEYWORDS
 
 # These hand on the items of a generator as they are asked for, and do not use it up.
@@ -189,18 +189,18 @@ def _text(m: Machine, node: ast.JoinedStr) -> Value:
     m.frame.site = node
     tensors.show(m, [value for part in parts for value in opaques_in(part)])
     if not all(isinstance(part, str | int) for part in parts):
-        return text.made_of(*parts)
-    return "".join(str(int(p) if type(p) is Count else p) for p in parts)[: text.LONGEST_TEXT]
+        return strings.made_of(*parts)
+    return "".join(str(int(p) if type(p) is Count else p) for p in parts)[: strings.LONGEST_TEXT]
 
 
 def _named(m: Machine, node: ast.NamedExpr) -> Value:
     value = evaluate(m, node.value)
-    variables.assign(m, node.target, value)
+    assignment.assign(m, node.target, value)
     return value
 
 
 def _generator(m: Machine, node: ast.GeneratorExp) -> Value:
-    """Over data, what it computes belongs to the turn that asks for the item."""
+    """Over data, what it computes belongs to the iteration that asks for the item."""
     first = node.generators[0]
     items = loops.over(m, first.iter)
     if not items.long or len(node.generators) > 1 or first.ifs:
@@ -209,7 +209,7 @@ def _generator(m: Machine, node: ast.GeneratorExp) -> Value:
 
     def compute(item: Value) -> Value:
         with m.within(scope):
-            variables.assign(m, first.target, item)
+            assignment.assign(m, first.target, item)
             return evaluate(m, node.elt)
 
     return Stream(lambda: items._replace(iterator=map(compute, items.iterator)))
@@ -227,8 +227,8 @@ def _comprehension(
         if generators:
             first = generators[0]
             items = outermost if first is node.generators[0] else None
-            for item in loops.turns(m, node, items or loops.over(m, first.iter), [result]):
-                variables.assign(m, first.target, item)
+            for item in loops.iterations(m, node, items or loops.over(m, first.iter), [result]):
+                assignment.assign(m, first.target, item)
                 if all(conditions.test(m, test, True)[0] for test in first.ifs):
                     fill(generators[1:])
         elif isinstance(node, ast.DictComp):
@@ -247,7 +247,7 @@ def _comprehension(
 
 _HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
     ast.Constant: _constant,
-    ast.Name: lambda m, node: variables.look_up(m, node.id),
+    ast.Name: lambda m, node: assignment.look_up(m, node.id),
     ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.Slice: _slice,
@@ -263,7 +263,7 @@ _HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
     ast.IfExp: _conditional,
     ast.JoinedStr: _text,
     ast.NamedExpr: _named,
-    ast.Lambda: lambda m, node: Function(node, m.frame.scope),
+    ast.Lambda: lambda m, node: Closure(node, m.frame.scope),
     ast.Await: lambda m, node: evaluate(m, node.value),
     ast.ListComp: _comprehension,
     ast.SetComp: _comprehension,

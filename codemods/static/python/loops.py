@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...core.faults import Level
+from ..abstract_values import ITERATIONS, Items, Map, Seq, Value
+from ..ast_facts import span_of
 from ..cells import MISSING
 from ..holders import snapshot
 from ..libraries.collections import KEPT, LONGEST
 from ..machine import Machine
 from ..search.iterations import Iteration
-from ..syntax import span_of
-from ..values import TURNS, Items, Map, Seq, Value
 
 
 def over(m: Machine, iterable: ast.expr) -> Items:
@@ -23,20 +23,20 @@ def over(m: Machine, iterable: ast.expr) -> Items:
     return m.iterate(value)
 
 
-def turns(
+def iterations(
     m: Machine, loop: ast.AST, items: Items, results: list[Seq | Map] | None = None
 ) -> Iterator[Value]:
-    """Each item, with the machine inside that turn. The caller must exhaust or close it."""
+    """Each item, with the machine inside that iteration. The caller must exhaust or close it."""
     if (
         m.frame.scope.entry
     ):  # a model's loops are none of the project's, and have no place of their own
-        yield from itertools.islice(items.iterator, TURNS + 2 if items.open else KEPT)
+        yield from itertools.islice(items.iterator, ITERATIONS + 2 if items.open else KEPT)
         return
     scope, outer, policy, enclosing = m.frame.scope, m.frame.stack, m.loops, m.loops.iteration
     start = policy.start(span_of(loop, scope.module.path), outer)
     run, grown = m.writer.tick(), len(m.heap.grown)
     # A generator must outlast the loop that consumes it.
-    limit = TURNS + scope.is_generator if items.open or items.long else KEPT
+    limit = ITERATIONS + scope.is_generator if items.open or items.long else KEPT
     done = 0
     try:
         while done < limit:
@@ -77,7 +77,7 @@ def _repeat_growth(grown: list[Seq | Map]) -> None:
     """Lists get the items of iterations that are not run, since a later loop may go over them."""
     for sequence, added in Counter(one for one in grown if type(one) is Seq).items():
         room = min(sequence.limit or LONGEST, LONGEST) - len(sequence.items)
-        sequence.items += (sequence.items[-added:] * (TURNS - 1))[: max(room, 0)]
+        sequence.items += (sequence.items[-added:] * (ITERATIONS - 1))[: max(room, 0)]
 
 
 def _is_endless(m: Machine, loop: ast.AST) -> bool:

@@ -7,11 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ..cells import MISSING
-from ..libraries import collections, operations, tensors, text
-from ..machine import Machine
-from ..values import (
-    TURNS,
+from ..abstract_values import (
+    ITERATIONS,
     Count,
     Instance,
     Map,
@@ -27,6 +24,9 @@ from ..values import (
     presumed,
     unknown,
 )
+from ..cells import MISSING
+from ..libraries import collections, strings, table_calls, tensors
+from ..machine import Machine
 
 _BINARY: dict[type, tuple[str, Callable[[Any, Any], Any] | None]] = {
     ast.Add: ("add", operator.add),
@@ -66,9 +66,9 @@ def binary(m: Machine, kind: type, left: Value, right: Value) -> Value:
             m.mistake("arithmetic on None")
         if kind is ast.Add and (isinstance(left, str) or isinstance(right, str)):
             if subject.cell.kind == "plain":
-                return text.made_of(left, right)
+                return strings.made_of(left, right)
         elif tensors.involves_tensor(left, right):
-            return operations.arithmetic(m, name, left, right)
+            return table_calls.arithmetic(m, name, left, right)
         return _on_unknown(m, kind, subject, left, right)
     if is_constant(left) and is_constant(right):
         return _on_constants(m, kind, left, right)
@@ -84,7 +84,7 @@ def in_place(m: Machine, kind: type, left: Value, right: Value) -> Value:
         collections.extend(m, left, right)
         return left
     if type(left) is Opaque and (left.cell.kind == "tensor" or left.cell.leaf):
-        return operations.arithmetic_in_place(m, _BINARY[kind][0], left, right)
+        return table_calls.arithmetic_in_place(m, _BINARY[kind][0], left, right)
     result = binary(m, kind, left, right)
     if type(result) is int and any(level.is_loop for level in m.frame.stack) and kind is ast.Add:
         return Count(result)
@@ -121,7 +121,7 @@ def _on_unknown(m: Machine, kind: type, subject: Opaque, left: Value, right: Val
     """`subject` is the first side that is unknown."""
     first, second = presumed(left), presumed(right)
     if kind is ast.Mod and type(left) is Count:
-        period = second if type(second) is int and second > 0 else TURNS + 1
+        period = second if type(second) is int and second > 0 else ITERATIONS + 1
         return _on_constants(m, kind, left, period)
     if kind is ast.Mod and type(left) is Opaque and first is MISSING:
         # An unknown counter is taken to advance with the loop.
@@ -149,9 +149,9 @@ def _on_sequence(m: Machine, kind: type, sequence: Seq, sides: list[Value]) -> V
     if kind is ast.Mult and not (type(other) is Opaque and other.cell.kind == "tensor"):
         times = presumed(other)
         items = sequence.items[: collections.LONGEST]
-        if isinstance(times, int) and times <= TURNS:
+        if isinstance(times, int) and times <= ITERATIONS:
             return Seq(items * times, sequence.kind, sequence.open)
-        return Seq(items * TURNS, sequence.kind, is_open=True)
+        return Seq(items * ITERATIONS, sequence.kind, is_open=True)
     if kind is ast.Add and (
         type(other) is Seq or (type(other) is Opaque and other.cell.kind != "tensor")
     ):
@@ -168,4 +168,4 @@ def _format(m: Machine, template: str, values: Value) -> Value:
             return template % parts
         except (TypeError, ValueError, OverflowError, MemoryError):
             pass
-    return text.made_of(template, *parts)
+    return strings.made_of(template, *parts)

@@ -6,11 +6,8 @@ import itertools
 from collections.abc import Iterator
 from copy import copy
 
-from ..cells import MISSING
-from ..libraries import anatomy, collections, tensors, unknowns
-from ..machine import Machine
-from ..values import (
-    TURNS,
+from ..abstract_values import (
+    ITERATIONS,
     Class,
     Count,
     External,
@@ -28,13 +25,18 @@ from ..values import (
     tensor,
     unknown,
 )
+from ..cells import MISSING
+from ..libraries import collections, module_tree, tensors, unseen_parts
+from ..machine import Machine
 
 
 def get_item(m: Machine, owner: Value, index: Value) -> Value:
     if type(owner) is Opaque:
         if owner.cell.kind == "tensor" or owner.cell.leaf:
             return tensors.index(m, owner, index, _is_basic(index))
-        return unknowns.part(m, owner, "slice" if type(index) is Slice else key_of(index), index)
+        return unseen_parts.part(
+            m, owner, "slice" if type(index) is Slice else key_of(index), index
+        )
     if type(owner) is Seq:
         return _from_sequence(m, owner, index)
     if type(owner) is Map:
@@ -44,9 +46,9 @@ def get_item(m: Machine, owner: Value, index: Value) -> Value:
             return m.call_method(owner, "__getitem__", [index])
         if isinstance(owner.native, (Seq, Map)):
             found = get_item(m, owner.native, index)
-            if type(index) is Slice and type(found) is Seq and anatomy.is_module(owner):
+            if type(index) is Slice and type(found) is Seq and module_tree.is_module(owner):
                 return Instance(None, owner.base, found)
-            return anatomy.as_module(found) if anatomy.is_module(owner) else found
+            return module_tree.as_module(found) if module_tree.is_module(owner) else found
         if isinstance(index, str):
             return m.attribute(owner, index)
     if isinstance(owner, (Class, External)):
@@ -101,7 +103,7 @@ def _from_sequence(m: Machine, sequence: Seq, index: Value) -> Value:
             and type(first := sequence.items[0]) is Opaque
             and first.cell.leaf
         ):
-            items = anatomy.slice_of_parameters(sequence.items, exact)
+            items = module_tree.slice_of_parameters(sequence.items, exact)
         if sequence.open and exact and (exact.start or 0) >= max(len(sequence.items), 2):
             items = sequence.items  # those that were cut short would be like these
         return Seq(items, sequence.kind, sequence.open or exact is None)
@@ -180,7 +182,7 @@ def delete_item(m: Machine, owner: Value, index: Value) -> None:
 def iterate(m: Machine, value: Value) -> Items:
     if type(value) is Seq:
         first = value.items[0] if value.items else None
-        if anatomy.is_apparatus(first):
+        if module_tree.is_model_part(first):
             return Items(iter(value.items[:]), False, False)
         return Items(_items_of(value), value.open, value.open)
     if type(value) is Stream:
@@ -196,24 +198,24 @@ def iterate(m: Machine, value: Value) -> Items:
             return _endless(m.call_method(value, "__next__", []) for _ in itertools.count())
         if isinstance(value.native, (Seq, Map)):
             items = iterate(m, value.native)
-            if anatomy.is_module(value) and type(value.native) is Seq:
-                return Items(map(anatomy.as_module, items.iterator), False, items.open)
+            if module_tree.is_module(value) and type(value.native) is Seq:
+                return Items(map(module_tree.as_module, items.iterator), False, items.open)
             return items
         if defines(value, "__getitem__"):
             return _endless(get_item(m, value, Count(i)) for i in itertools.count())
     if type(value) is Opaque:
-        return unknowns.elements(m, value)
+        return unseen_parts.elements(m, value)
     if isinstance(value, str):
         return Items(iter(value[: collections.LONGEST]), False, False)
     if value is None:
         m.mistake("iteration over None")
-    return unknowns.elements(m, unknown())
+    return unseen_parts.elements(m, unknown())
 
 
 def _items_of(sequence: Seq) -> Iterator[Value]:
-    """A long list of data has an item for the extra turn that a loop with a period takes."""
+    """A long list of data has an item for the extra iteration that a loop with a period takes."""
     items = sequence.items[: collections.LONGEST]
-    if sequence.open and len(items) == TURNS and _is_data(items[-1]):
+    if sequence.open and len(items) == ITERATIONS and _is_data(items[-1]):
         items.append(_another(items[-1]))
     return iter(items)
 

@@ -7,7 +7,14 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ...core.faults import Stack
-from ..syntax import BACKWARD_NAMES, cached_on_node, called_name, called_names, loops_in, own_nodes
+from ..ast_facts import (
+    BACKWARD_NAMES,
+    cached_on_node,
+    called_name,
+    called_names,
+    loops_in,
+    own_nodes,
+)
 
 _TRAINING_NAMES = BACKWARD_NAMES | {"step", "zero_grad"}
 _KEEPING_NAMES = frozenset({"append", "extend", "detach", "detach_", "clear"})

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection
 
 from ...files.source import Source
-from ..syntax import BACKWARD_NAMES, FunctionNode, called_names, calls_in, dotted, methods_of
+from ..ast_facts import BACKWARD_NAMES, FunctionNode, called_names, calls_in, dotted, methods_of
 
 
 class CallGraph:

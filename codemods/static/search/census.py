@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ...core.faults import Span
 from ...core.findings import BackwardCall
 from ...files.source import Source
-from ..syntax import (
+from ..ast_facts import (
     BACKWARD_NAMES,
     FunctionNode,
     called_name,

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from ...core.driver import Call, Driver
-from ..syntax import (
+from ..ast_facts import (
     BACKWARD_NAMES,
     FunctionNode,
     called_names,

@@ -13,10 +13,11 @@ from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Trace
 from ...core.faults import Fault, Leak, Span
 from ...files.project import Project
-from ..syntax import BACKWARD_NAMES, FunctionNode, called_names
+from ..ast_facts import BACKWARD_NAMES, FunctionNode, called_names
+from ..run_state import FunctionKey
 from .callgraph import CallGraph
+from .decisions import next_path
 from .drivers import DriverFinder
-from .paths import next_path
 from .runs import Start, faults_of
 from .triage import is_script, is_test_file
 from .unreached import awaits_a_backward
@@ -25,16 +26,14 @@ MOST_PATHS = 6
 _FILE_BUDGET = 100_000  # statements, after which a file gets no further path
 _PYTHON_FRAMES = 3000  # enough to follow calls as deep as they are followed
 
-Function = tuple[str, int, str]  # by its file, first line and name
-
 
 @dataclass
 class Analysis:
     # Each fault, with the function that was called for want of a caller, if one was.
-    faults: list[tuple[Fault, Function | None]] = field(default_factory=list)
-    called: dict[Function | None, set[Function]] = field(default_factory=dict)
+    faults: list[tuple[Fault, FunctionKey | None]] = field(default_factory=list)
+    called: dict[FunctionKey | None, set[FunctionKey]] = field(default_factory=dict)
     mistakes: set[tuple[Span, str]] = field(default_factory=set)
-    backwards: dict[Function | None, set[Span]] = field(default_factory=dict)  # those that ran
+    backwards: dict[FunctionKey | None, set[Span]] = field(default_factory=dict)  # those that ran
     traced: set[Span] = field(default_factory=set)  # backwards with a graph, and their losses
     without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
     bounds_hit: set[str] = field(default_factory=set)
@@ -91,7 +90,7 @@ def _trains(module: ast.Module, trainers: frozenset[str]) -> bool:
     return not called_names(loose).isdisjoint(trainers | BACKWARD_NAMES)
 
 
-def _explore(start: Start, subject: Function | None, analysis: Analysis) -> None:
+def _explore(start: Start, subject: FunctionKey | None, analysis: Analysis) -> None:
     runs = [start.run({})]
     tried: set[tuple[Span, bool]] = set()
     while forced := next_path([m.path for m in runs], tried):

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import ast
 
+from ..ast_facts import FunctionNode, own_statements
 from ..cells import Cell
-from ..syntax import FunctionNode, own_statements
 
 _UNSET = ("0", "0.0", "-1", "False")
 

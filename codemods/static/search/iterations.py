@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...core.faults import Span, Stack
-from ..state import Budget, TraceWriter
-from ..values import TURNS, Items
+from ..abstract_values import ITERATIONS, Items
+from ..run_state import Budget, TraceWriter
 
 _COSTLY = 20  # statements in one iteration
 _HEAVY = 2000
@@ -69,7 +69,7 @@ class LoopPolicy:
         was_seen = start.span in self._builds_graphs
         if was_seen and self._budget.used > _LONG_RUN and self._cost(start) > _COSTLY:
             return 2
-        return TURNS + (self.periodic_tests > start.periodic_tests and not is_heavy)
+        return ITERATIONS + (self.periodic_tests > start.periodic_tests and not is_heavy)
 
     def finish(self, start: LoopStart, items: Items, iterations: int) -> None:
         trained = items.long and self._writer.backwards > start.backwards

@@ -12,7 +12,7 @@ from ...files.project import Project
 from ..guess.assumptions import Assumptions
 from ..guess.names import NameGuesser
 from ..interpreter import Interpreter
-from .paths import Path
+from .decisions import Path
 
 
 class Start(NamedTuple):

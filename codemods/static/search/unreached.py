@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from ...autograd.trace import Backward
 from ...core.faults import Fault, Leak
+from ..ast_facts import BACKWARD_NAMES, called_name, own_nodes, span_of
 from ..machine import Machine
-from ..syntax import BACKWARD_NAMES, called_name, own_nodes, span_of
 
 
 def awaits_a_backward(fault: Fault, runs: Sequence[Machine], trainers: frozenset[str]) -> bool:

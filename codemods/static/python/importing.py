@@ -8,11 +8,11 @@ from functools import partial
 
 from ...files.source import SourceError
 from ...torchspec.models import is_model, model_of, path_of
+from ..abstract_values import Deferred, External, GradState, SourceModule, Value, unknown
 from ..cells import MISSING, Missing
 from ..libraries import catalogue, models
 from ..machine import Machine
-from ..state import Frame
-from ..values import Deferred, External, GradState, Module, Value, unknown
+from ..run_state import CallFrame
 
 
 def bind_import(m: Machine, statement: ast.Import) -> None:
@@ -53,7 +53,7 @@ def find_module(m: Machine, name: str, importer: str, level: int = 0) -> Value:
     if path is None:
         return catalogue.module(name if not level else f".{name}")
     if path not in m.heap.modules:
-        m.heap.modules[path] = Module(path, name or "package", is_model(path))
+        m.heap.modules[path] = SourceModule(path, name or "package", is_model(path))
     return m.heap.modules[path]
 
 
@@ -65,7 +65,7 @@ def of_library(m: Machine, owner: str, name: str) -> Value:
     return m.attribute(find_module(m, model, path_of(model), 1), name)
 
 
-def run_module(m: Machine, module: Module) -> None:
+def run_module(m: Machine, module: SourceModule) -> None:
     module.started = True
     if os.path.isdir(module.path):
         return
@@ -74,7 +74,7 @@ def run_module(m: Machine, module: Module) -> None:
     except SourceError:
         return
     outer, grad = m.frame, m.grad
-    m.frame, m.grad = Frame(module.scope, outer.site, running=outer.running), GradState()
+    m.frame, m.grad = CallFrame(module.scope, outer.site, running=outer.running), GradState()
     m.execute(tree.body)
     m.frame, m.grad = outer, m.grad if grad.enabled else grad
 
@@ -87,7 +87,7 @@ def resolved(names: dict[str, Value], name: str) -> Value:
     return value
 
 
-def member(m: Machine, module: Module, name: str) -> Value:
+def member(m: Machine, module: SourceModule, name: str) -> Value:
     if not module.started:
         run_module(m, module)
     names = module.scope.names
@@ -98,21 +98,21 @@ def member(m: Machine, module: Module, name: str) -> Value:
     return names[name]
 
 
-def _submodule(m: Machine, module: Module, name: str) -> Value:
+def _submodule(m: Machine, module: SourceModule, name: str) -> Value:
     inside = os.path.join(module.path, "__init__.py") if os.path.isdir(module.path) else module.path
     if os.path.basename(inside) == "__init__.py" and m.project.resolve(name, inside, m.entry, 1):
         return find_module(m, name, inside, 1)
     return None
 
 
-def from_stars(m: Machine, module: Module, name: str, depth: int = 4) -> Value | Missing:
+def from_stars(m: Machine, module: SourceModule, name: str, depth: int = 4) -> Value | Missing:
     for index in reversed(range(len(module.stars) if depth else 0)):
         star = module.stars[index]
         if type(star) is Deferred:
             star = module.stars[index] = star.load()
         if type(star) is External and catalogue.exports(star.name, name):
             return of_library(m, star.name, name)
-        if type(star) is Module and _may_define(m, star, name):
+        if type(star) is SourceModule and _may_define(m, star, name):
             if not star.started:
                 run_module(m, star)
             if name in star.scope.names:
@@ -122,7 +122,7 @@ def from_stars(m: Machine, module: Module, name: str, depth: int = 4) -> Value |
     return MISSING
 
 
-def _may_define(m: Machine, module: Module, name: str) -> bool:
+def _may_define(m: Machine, module: SourceModule, name: str) -> bool:
     """A look at the text spares parsing the many files that a package imports with `*`."""
     try:
         text = "" if os.path.isdir(module.path) else m.project.source(module.path).text

@@ -7,10 +7,10 @@ from functools import partial
 from typing import TypeVar, cast
 
 from ...autograd.trace import Weights
+from ..abstract_values import Instance, Map, Opaque, Seq, Value, tensor, unknown
 from ..cells import MISSING, Cell, Unseen
 from ..guess.callees import UnseenWeights
 from ..machine import is_trainable
-from ..values import Instance, Map, Opaque, Seq, Value, tensor, unknown
 from . import tensors
 
 _Weights = TypeVar("_Weights", bound=Weights)
@@ -20,10 +20,10 @@ def is_module(value: Value) -> bool:
     return type(value) is Instance and value.base.startswith("torch.nn.")
 
 
-def is_apparatus(value: Value) -> bool:
+def is_model_part(value: Value) -> bool:
     """A layer, parameter or optimizer, as opposed to data."""
     if type(value) is Seq:
-        return any(map(is_apparatus, value.items[:2]))
+        return any(map(is_model_part, value.items[:2]))
     if type(value) is Opaque:
         return bool(value.cell.leaf or value.cell.unseen.weights)
     return type(value) is Instance and value.base.startswith("torch.")

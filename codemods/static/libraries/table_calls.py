@@ -9,9 +9,8 @@ from ...autograd.trace import Form, Node, Op, Weights
 from ...torchspec import table
 from ...torchspec.roles import role_of
 from ...torchspec.table import PARTNERS, UNLISTED, WEIGHTS, Facts, Given
-from ..machine import Machine, is_trainable
-from ..values import (
-    TURNS,
+from ..abstract_values import (
+    ITERATIONS,
     External,
     Keywords,
     Opaque,
@@ -25,6 +24,7 @@ from ..values import (
     tensor,
     unknown,
 )
+from ..machine import Machine, is_trainable
 from . import storages, tensors
 
 Bound = Sequence[tuple[str, Value]]  # each argument, with its parameter's name
@@ -38,7 +38,7 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
     name = path.rpartition(".")[2]
     subject = args[0] if args else None
     if type(subject) is Stream:
-        args = [Seq(itertools.islice(subject.start().iterator, TURNS)), *args[1:]]
+        args = [Seq(itertools.islice(subject.start().iterator, ITERATIONS)), *args[1:]]
     if (
         name == "stack"
         and type(subject) is Seq

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..autograd.trace import Event, Keep, Node, Snapshot, Trace, Weights
 from ..core.faults import Span, Stack
-from .values import Map, Module, Opaque, Scope, Seq, Value
+from .abstract_values import Map, Opaque, Scope, Seq, SourceModule, Value
 
 # Statements that one run may execute. Few training scripts take a tenth of it.
 BUDGET = 100_000
@@ -17,7 +17,7 @@ FunctionKey = tuple[str, int, str]  # a function's file, first line and name
 
 
 @dataclass(slots=True)
-class Frame:
+class CallFrame:
     """Where the run is. Each call, class body and comprehension has its own."""
 
     scope: Scope
@@ -68,7 +68,7 @@ class TraceWriter:
 class Heap:
     """What outlives a call, and counts of the changes to it."""
 
-    modules: dict[str, Module] = field(default_factory=dict)  # by path
+    modules: dict[str, SourceModule] = field(default_factory=dict)  # by path
     effects: int = 0  # stores that outlive the call that makes them
     generation: int = 0  # changes with any `requires_grad`, which outdates summaries
     # By its handle, each hook of a tensor.

@@ -5,17 +5,17 @@ Taking them at their word can only hide a fault, and ignoring them would report 
 
 from __future__ import annotations
 
+from ..abstract_values import Instance, Keywords, Map, Opaque, Seq, Value, opaques_in, unknown
 from ..guess import names
 from ..machine import Machine
-from ..values import Instance, Keywords, Map, Opaque, Seq, Value, opaques_in, unknown
-from . import anatomy, collections, networks
+from . import collections, module_tree, networks
 
 
 def apply(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> None:
     if not args:
         return
     if m.by_name(names.RESET, name):
-        for owner in anatomy.modules_in(args[0]):
+        for owner in module_tree.modules_in(args[0]):
             _forget_graphs(m, owner)
     elif not _is_network(args[0]):
         return
@@ -29,7 +29,7 @@ def apply(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> None:
 
 
 def _is_network(value: Value) -> bool:
-    if anatomy.is_module(value):
+    if module_tree.is_module(value):
         return True
     return type(value) is Opaque and value.cell.is_network
 

@@ -11,12 +11,12 @@ from ..core.faults import Span
 from .cells import MISSING, Belief, Cell, Constant, Missing
 
 Value: TypeAlias = """(
-    Constant | Opaque | Seq | Map | Slice | Stream | Module | Deferred | External | Native
-    | Function | Bound | Class | Instance | Super | GradMode | Context
+    Constant | Opaque | Seq | Map | Slice | Stream | SourceModule | Deferred | External | Native
+    | Closure | Bound | Class | Instance | Super | GradMode | Context
 )"""
 Keywords: TypeAlias = "dict[str, Value]"
 
-TURNS = 3  # how often a loop is run, and how many items stand for a long sequence
+ITERATIONS = 3  # how often a loop is run, and how many items stand for a long sequence
 
 
 class Count(int):
@@ -24,7 +24,7 @@ class Count(int):
 
 
 class Phase(int):
-    """`count % k` for a long period, which is shortened to two turns."""
+    """`count % k` for a long period, which is shortened to two iterations."""
 
 
 @final
@@ -177,7 +177,7 @@ class Scope:
         "result",
     )
 
-    def __init__(self, module: Module, parent: Scope | None, callee: Function | None = None):
+    def __init__(self, module: SourceModule, parent: Scope | None, callee: Closure | None = None):
         self.names: dict[str, Value] = {}
         self.module = module
         self.parent = parent
@@ -191,7 +191,7 @@ class Scope:
 
 
 @final
-class Module:
+class SourceModule:
     """One of the project's files or packages. It is executed when something first needs it."""
 
     def __init__(self, path: str, name: str, is_model: bool = False) -> None:
@@ -234,7 +234,7 @@ class GradState(NamedTuple):
 
 
 @final
-class Function:
+class Closure:
     def __init__(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, scope: Scope
     ) -> None:
@@ -248,7 +248,7 @@ class Function:
         self.is_context_manager = False
         self.is_overloaded = False  # a call may go to another function, by its argument's type
         self.idle_cost = [0.0, 0.0]  # of its calls that touched no graph, by grad mode
-        self.setter: Function | None = None
+        self.setter: Closure | None = None
         self.attributes: dict[str, Value] = {}
 
 

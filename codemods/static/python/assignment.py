@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 
 from ...autograd.trace import Optimizer
+from ..abstract_values import Deferred, Instance, Opaque, Scope, Seq, Value, unknown
+from ..ast_facts import dotted
 from ..cells import MISSING
-from ..libraries import catalogue, collections, unknowns
+from ..libraries import catalogue, collections, unseen_parts
 from ..machine import Machine
-from ..syntax import dotted
-from ..values import Deferred, Instance, Opaque, Scope, Seq, Value, unknown
-from . import imports, subscripts
+from . import importing, subscripts
 
 
 def look_up(m: Machine, name: str) -> Value:
@@ -18,12 +18,12 @@ def look_up(m: Machine, name: str) -> Value:
     while scope is not None:
         value = scope.names.get(name, MISSING)
         if value is not MISSING:
-            return imports.resolved(scope.names, name) if type(value) is Deferred else value
+            return importing.resolved(scope.names, name) if type(value) is Deferred else value
         scope = scope.parent
     module = m.frame.scope.module
     value = catalogue.builtin(name)
     if value is MISSING:
-        value = imports.from_stars(m, module, name)
+        value = importing.from_stars(m, module, name)
     if value is MISSING:
         value = catalogue.customary(name)
     if value is MISSING:
@@ -85,7 +85,7 @@ def _label(m: Machine, value: Value, target: ast.expr) -> None:
 
 def _unpack(m: Machine, targets: list[ast.expr], value: Value) -> None:
     if type(value) is Opaque:
-        items = unknowns.unpack(m, value, len(targets))
+        items = unseen_parts.unpack(m, value, len(targets))
     else:
         items = list(value.items if type(value) is Seq else collections.drain(m, value).items)
     star = next((i for i, one in enumerate(targets) if isinstance(one, ast.Starred)), None)

@@ -8,13 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
 
-from ..cells import Cell
-from ..guess import names
-from ..machine import Machine
-from ..search import branches
-from ..search.initialisers import tested_for_unset
-from ..syntax import dotted, span_of
-from ..values import (
+from ..abstract_values import (
     Context,
     External,
     GradMode,
@@ -27,7 +21,13 @@ from ..values import (
     defines,
     unknown,
 )
-from . import conditions, definitions, imports, loops, operators, subscripts, variables
+from ..ast_facts import dotted, span_of
+from ..cells import Cell
+from ..guess import names
+from ..machine import Machine
+from ..search import branches
+from ..search.initialisers import tested_for_unset
+from . import assignment, conditions, definitions, importing, loops, operators, subscripts
 
 # How a block was left; None where it ran to its end.
 BREAK, CONTINUE, RETURN, RAISE = range(1, 5)
@@ -69,7 +69,7 @@ def _assign(m: Machine, statement: ast.Assign) -> None:
             value.cell.node.accumulates = True
         if type(target) is ast.Subscript:
             target.statement = statement  # type: ignore[attr-defined]
-        variables.assign(m, target, value)
+        assignment.assign(m, target, value)
 
 
 def _adds_to(target: ast.expr, value: ast.expr) -> bool:
@@ -86,14 +86,14 @@ def _adds_to(target: ast.expr, value: ast.expr) -> bool:
 
 def _annotated(m: Machine, statement: ast.AnnAssign) -> None:
     if statement.value is not None:
-        variables.assign(m, statement.target, m.evaluate(statement.value))
+        assignment.assign(m, statement.target, m.evaluate(statement.value))
 
 
 def _augmented(m: Machine, statement: ast.AugAssign) -> None:
     target, kind = statement.target, type(statement.op)
     owner = index = None
     if isinstance(target, ast.Name):
-        old = variables.look_up(m, target.id)
+        old = assignment.look_up(m, target.id)
     elif isinstance(target, ast.Attribute):
         owner = m.evaluate(target.value)
         m.frame.site = target
@@ -111,7 +111,7 @@ def _augmented(m: Machine, statement: ast.AugAssign) -> None:
         new.cell.node.whole = False
         new.cell.node.accumulates = kind in (ast.Add, ast.Sub)
     if isinstance(target, ast.Name):
-        variables.bind(m, target.id, new)
+        assignment.bind(m, target.id, new)
     elif isinstance(target, ast.Attribute):
         m.set_attribute(owner, target.attr, new)
     elif old is not owner:
@@ -132,7 +132,7 @@ def _raise(m: Machine, statement: ast.Raise) -> int | None:
 def _delete(m: Machine, statement: ast.Delete) -> None:
     for target in statement.targets:
         if isinstance(target, ast.Name):
-            variables.bind(m, target.id, unknown(target.id))
+            assignment.bind(m, target.id, unknown(target.id))
         elif isinstance(target, ast.Subscript):
             subscripts.delete_item(m, m.evaluate(target.value), m.evaluate(target.slice))
         elif isinstance(target, ast.Attribute):
@@ -144,12 +144,12 @@ def _delete(m: Machine, statement: ast.Delete) -> None:
 def _yield(m: Machine, statement: Any) -> Execution:
     expression = statement.value
     if isinstance(expression, ast.YieldFrom):
-        with closing(loops.turns(m, statement, loops.over(m, expression.value))) as items:  # type: ignore[type-var]
+        with closing(loops.iterations(m, statement, loops.over(m, expression.value))) as items:  # type: ignore[type-var]
             yield from items
     else:
         yield expression.value and m.evaluate(expression.value)
     for target in getattr(statement, "targets", ()):
-        variables.assign(m, target, unknown())
+        assignment.assign(m, target, unknown())
     return None
 
 
@@ -196,10 +196,10 @@ def _loop(m: Machine, statement: ast.For | ast.While) -> Execution:
         items = Items(itertools.takewhile(bool, going), long=True, open=True)
     else:
         items = loops.over(m, statement.iter)
-    with closing(loops.turns(m, statement, items)) as turns:  # type: ignore[type-var]
-        for item in turns:
+    with closing(loops.iterations(m, statement, items)) as iterations:  # type: ignore[type-var]
+        for item in iterations:
             if not isinstance(statement, ast.While):
-                variables.assign(m, statement.target, item)
+                assignment.assign(m, statement.target, item)
             signal = yield from block(m, statement.body)
             if signal == BREAK:
                 return None
@@ -216,7 +216,7 @@ def _with(m: Machine, statement: ast.With) -> Execution:
         value = context.enter()
         entered.append(context)
         if item.optional_vars is not None:
-            variables.assign(m, item.optional_vars, value)
+            assignment.assign(m, item.optional_vars, value)
     signal = yield from block(m, statement.body)
     for context in reversed(entered):
         m.frame.site = statement.items[0].context_expr
@@ -258,7 +258,7 @@ def _match(m: Machine, statement: ast.Match) -> Execution:
             continue
         for part in ast.walk(pattern):
             if isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
-                variables.bind(m, part.name, subject if part is pattern else unknown(part.name))
+                assignment.bind(m, part.name, subject if part is pattern else unknown(part.name))
         if case.guard is None or conditions.test(m, case.guard, True)[0]:
             return (yield from block(m, case.body))
     return None
@@ -285,7 +285,7 @@ def _assert(m: Machine, statement: ast.Assert) -> None:
 
 
 def _function(m: Machine, statement: ast.FunctionDef) -> None:
-    variables.bind(m, statement.name, definitions.define_function(m, statement, m.frame.scope))
+    assignment.bind(m, statement.name, definitions.define_function(m, statement, m.frame.scope))
 
 
 _SIMPLE: dict[type, Callable[[Machine, Any], int | None]] = {
@@ -299,13 +299,13 @@ _SIMPLE: dict[type, Callable[[Machine, Any], int | None]] = {
     ast.Delete: _delete,
     ast.Break: lambda m, statement: BREAK,
     ast.Continue: lambda m, statement: CONTINUE,
-    ast.Import: imports.bind_import,
-    ast.ImportFrom: imports.bind_import_from,
-    ast.Global: lambda m, statement: variables.declare_outer(m, statement.names, True),
-    ast.Nonlocal: lambda m, statement: variables.declare_outer(m, statement.names, False),
+    ast.Import: importing.bind_import,
+    ast.ImportFrom: importing.bind_import_from,
+    ast.Global: lambda m, statement: assignment.declare_outer(m, statement.names, True),
+    ast.Nonlocal: lambda m, statement: assignment.declare_outer(m, statement.names, False),
     ast.FunctionDef: _function,
     ast.AsyncFunctionDef: _function,
-    ast.ClassDef: lambda m, node: variables.bind(m, node.name, definitions.define_class(m, node)),
+    ast.ClassDef: lambda m, node: assignment.bind(m, node.name, definitions.define_class(m, node)),
 }
 _COMPOUND: dict[type, Callable[[Machine, Any], Execution]] = {
     ast.If: _if,

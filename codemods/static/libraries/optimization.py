@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from ...autograd.trace import Backward, Node, Optimizer, Step, Weights, Zero
 from ...core.faults import Level
-from ..cells import Missing
-from ..machine import Machine
-from ..values import (
+from ..abstract_values import (
     External,
     GradState,
     Instance,
@@ -22,6 +20,8 @@ from ..values import (
     tensor,
     unknown,
 )
+from ..cells import Missing
+from ..machine import Machine
 from . import collections, hooks, storages, tensors
 
 
@@ -45,7 +45,7 @@ def grad(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     create = m.truth(argument(args, kwargs, 4, "create_graph", False))
     wanted = Seq([inputs]) if type(inputs) is Opaque else collections.drain(m, inputs)
     for value in opaques_in(wanted):
-        tensors.probe(value)
+        tensors.read_grad(value)
     event = _record(m, outputs, argument(args, kwargs, 3, "retain_graph"), create, wanted)
     event.fills_grad = event.scalar = False
     operands = list(opaques_in(outputs))
@@ -146,8 +146,8 @@ def _search(m: Machine, optimizer: Optimizer, closure: Value) -> Value:
     """One step of LBFGS is a loop of its own, which moves the weights between calls."""
     site, outer, span, run = m.frame.site, m.frame.stack, m.span, m.writer.tick()
     results = []
-    for turn in range(2):
-        m.frame.site, m.frame.stack = site, (*outer, Level("short", span, run, turn))
+    for iteration in range(2):
+        m.frame.site, m.frame.stack = site, (*outer, Level("short", span, run, iteration))
         results.append(step(m, optimizer, closure))
     m.frame.stack = outer
     return results[0]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..abstract_values import Keywords, Native, Opaque, Seq, Value, is_constant, key_of, presumed
 from ..cells import MISSING
 from ..machine import Machine
-from ..values import Keywords, Native, Opaque, Seq, Value, is_constant, key_of, presumed
 from . import tensors
 
 LONGEST_TEXT = 1000

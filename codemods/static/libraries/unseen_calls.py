@@ -1,0 +1,226 @@
+"""Calling something whose code is out of sight: a network, a loss, a logger or an optimizer."""
+
+from __future__ import annotations
+
+from ...autograd.trace import Optimizer, Weights
+from ..abstract_values import (
+    Bound,
+    Closure,
+    Instance,
+    Keywords,
+    Opaque,
+    Seq,
+    Value,
+    argument,
+    opaques_in,
+    unknown,
+)
+from ..ast_facts import dotted
+from ..cells import MISSING, Unseen
+from ..guess import names
+from ..guess.callees import UnseenWeights
+from ..machine import Machine, is_trainable
+from . import (
+    module_tree,
+    named_helpers,
+    networks,
+    optimization,
+    strings,
+    tensors,
+)
+from .unseen_parts import fresh, is_in_network, member_of, plain_from
+
+
+def recognise_if_called(m: Machine, owner: Opaque) -> None:
+    """Optimizers and schedulers have a state dict too, but only a module is called."""
+    weights = owner.cell.unseen.weights
+    if weights and not weights.certain:
+        weights.certain = any(weights in node.weights[:1] for node in m.writer.trace.nodes)
+
+
+def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Value:
+    cell = callee.cell
+    operands = tensors.operands_of(args, kwargs)
+    if cell.kind == "plain":
+        is_rewording = cell.node is None and args and all(isinstance(arg, str) for arg in args)
+        return strings.made_of(callee, *args) if is_rewording else plain_from(callee)
+    name = m.name_of(m.frame.site) or cell.name
+    last = name.rpartition(".")[2]
+    if _logs(m, name, operands):
+        return unknown()
+    if cell.unseen.is_imported:
+        named_helpers.apply(m, last, args, kwargs)
+    result = fresh(m)
+    if cell.unseen.is_imported and m.by_name(names.NETWORK_FACTORY, name):
+        return module_tree.as_module(result)
+    _note_optimizer(m, result, args, kwargs)
+    known = cell.is_network
+    data = [o for o in operands if o.cell.belief.hint is MISSING and o.cell.kind != "plain"]
+    if result.cell.unseen.optimizer or not (data or known):
+        return result
+    if cell.unseen.is_imported and m.by_name(names.CLASS, name):
+        return result
+    own = _callee_weights(m, callee, name, data)
+    if own.certain:
+        weights: tuple[Weights, ...] = (own,) * is_trainable(own)
+        node = m.operation("module", operands, "function", True, weights)
+    else:
+        node = m.operation(
+            "unknown", operands, "function", True, (own, *_handed_modules(args, kwargs))
+        )
+    if node is not None:
+        if own.is_loss or own.keeps_graph:
+            node.sure = node.op != "cut" and any(parent.sure for parent in node.parents)
+        result.cell.node = node
+    return Opaque(result.cell)
+
+
+def _logs(m: Machine, name: str, operands: list[Opaque]) -> bool:
+    """Takes the call for logging, if it is named so and nothing but a string comes of it."""
+    if m.frame.site is not m.frame.unused and not name.endswith(".format"):
+        return False
+    if m.by_name(names.LOGGING_METHOD, name):
+        tensors.show(m, operands)
+    elif m.by_name(names.LOGGER, name):
+        m.operation("cut", operands, "function")  # it may well need a tensor
+    else:
+        return False
+    return True
+
+
+def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -> UnseenWeights:
+    cell = callee.cell
+    own = module_tree.weights_of(cell)
+    own.name = own.name if own.listed or (own.name and cell.unseen.owner is None) else name
+    is_method = (
+        cell.unseen.owner is not None
+        and not is_in_network(cell.unseen.owner)
+        and not name.startswith("self.")
+    )
+    own.is_held_callable = not cell.unseen.is_imported and not is_method
+    network = names.NETWORK_MEMBER if is_method else names.NETWORK
+    if own.certain:
+        pass  # by its use
+    elif m.by_name(names.LOSS, name):
+        own.is_loss = own.is_named_as_loss = True
+    elif not cell.unseen.is_imported and m.by_name(network, name):
+        own.certain = True
+    elif m.by_name(names.SOLVER, name):
+        own.keeps_graph = True
+    elif is_in_network(cell.unseen.owner) or (
+        m.frame.stack and m.frame.stack[-1].kind == "forward" and name.startswith("self.")
+    ):
+        own.keeps_graph = (
+            any(value.cell.node and value.cell.node.sure for value in data) or own.keeps_graph
+        )
+    if cell.unseen.owner is None:
+        cell.node = None
+    return own
+
+
+def _handed_modules(args: list[Value], kwargs: Keywords) -> list[Weights]:
+    """A helper that is handed a network may well run it."""
+    found = []
+    for value in (*args, *kwargs.values()):
+        if module_tree.is_module(value):
+            found += module_tree.all_weights(value)
+        elif type(value) is Opaque and (value.cell.unseen.weights or value.cell.unseen.optimizer):
+            found.append(module_tree.weights_of(value.cell))
+    return [weights for weights in found if is_trainable(weights)]
+
+
+def _note_optimizer(m: Machine, result: Opaque, args: list[Value], kwargs: Keywords) -> None:
+    """What is built on a list of parameters is an optimizer, and what is built on one is not."""
+    first = argument(args, kwargs, 0, "params", kwargs.get("optimizer"))
+    if type(first) is Seq and first.items:
+        listed = list(opaques_in(first))
+        if listed and all(value.cell.leaf for value in listed) and len(args) <= 2:
+            result.cell.unseen = Unseen(optimizer=optimization.make_optimizer(m, first))
+    elif is_optimizer(m, first):
+        result.cell.unseen = Unseen(wraps_optimizer=True)
+
+
+def is_optimizer(m: Machine, value: Value) -> bool:
+    if type(value) is Instance:
+        return type(value.native) is Optimizer or (
+            value.base == "" and "step" in _method_names(value)
+        )
+    if type(value) is Opaque:
+        return value.cell.unseen.optimizer is not None or m.by_name(
+            names.OPTIMIZER, value.cell.name
+        )
+    return False
+
+
+def _method_names(instance: Instance) -> set[str]:
+    return {name for cls in (instance.cls.order if instance.cls else ()) for name in cls.attributes}
+
+
+def _optimizer_of(owner: Opaque) -> Optimizer:
+    cell = owner.cell
+    optimizer = cell.unseen.optimizer or Optimizer("", complete=False)
+    cell.unseen, cell.node = cell.unseen._replace(optimizer=optimizer), None
+    return optimizer
+
+
+def backward(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
+    """`loss.backward()`, or `engine.backward(loss)`."""
+    first = argument(args, kwargs, 0, "loss")
+    handed_loss = type(first) is Opaque and first.cell.node is not None and first.cell.node.live
+    if handed_loss and not tensors.is_tensor(owner):
+        optimization.backward(m, [first], kwargs)
+    elif tensors.is_tensor(owner) or owner.cell.node is not None or not args:
+        optimization.backward(m, [owner, *args], kwargs)
+
+
+def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:
+    cell = owner.cell
+    first = argument(args, kwargs, 0, "closure", kwargs.get("optimizer"))
+    if is_optimizer(m, first) or (args and m.by_name(names.SCALER, cell.name)):
+        return m.call_method(first, "step", [])
+    is_closure = isinstance(first, (Closure, Bound))
+    is_known = cell.unseen.optimizer is not None or is_closure
+    if (first is not None and not is_closure) or m.by_name(names.NO_OPTIMIZER, cell.name):
+        return m.call(owner.derive(".step()", lambda: member_of(owner, "step")), args, kwargs)
+    follows_backward = m.writer.awaits_step and not cell.unseen.wraps_optimizer
+    if is_known or follows_backward or m.by_name(names.OPTIMIZER, cell.name):
+        optimizer = _optimizer_of(owner)
+        optimizer.name = (
+            dotted(getattr(m.frame.site, "func", m.frame.site)).rpartition(".")[0] or "optimizer"
+        )
+        return optimization.step(m, optimizer, first)
+    return fresh(m)
+
+
+def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> None:
+    cell = owner.cell
+    if cell.is_network:
+        optimization.zero(m, Optimizer("", [module_tree.weights_of(cell)]), args, kwargs)
+        return
+    is_new = cell.unseen.optimizer is None
+    optimizer = _optimizer_of(owner)
+    optimization.zero(m, optimizer, args, kwargs)
+
+    def settle() -> None:
+        # What is zeroed and never stepped is a module.
+        if not optimizer.name and not m.by_name(names.OPTIMIZER, cell.name):
+            optimizer.weights = [module_tree.weights_of(cell)]
+            optimizer.weights[0].certain = True
+
+    if is_new:
+        m.writer.at_end.append(settle)
+
+
+def _requires_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Value:
+    flag = argument(args, kwargs, 0, "requires_grad", True)
+    if (
+        owner.cell.unseen.weights
+        or is_in_network(owner.cell)
+        or flag is False
+        or m.by_name(names.NETWORK, owner.cell.name)
+    ):
+        return networks.freeze(m, module_tree.as_module(owner), flag)
+    return tensors.require_grad(m, owner, flag)
+
+
+METHODS = {"step": _step, "zero_grad": _zero_grad, "requires_grad_": _requires_grad}
