@@ -1,1 +1,1 @@
-"""An abstract interpreter that iterations source text into traces, and those into faults."""
+"""An abstract interpreter that turns source text into traces, and those into faults."""
