@@ -93,7 +93,7 @@ class Weights:
     in_eval: bool = False
     was_in_eval: bool = False
     grad_read: bool = False  # the program reads its `.grad`, or differentiates against it
-    revives: Span | None = None  # the `requires_grad` that made a leaf of a value with a past
+    made_leaf_at: Span | None = None  # the `requires_grad` on a value with a past
     is_parameter: bool = False  # an `nn.Parameter` of the project's own
     made: Place | None = None
     listed: bool = False  # `name` is that of the module whose `parameters()` gave it

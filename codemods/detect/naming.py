@@ -10,7 +10,7 @@ from ..core.faults import Place
 
 def names_of(weights: Iterable[Weights]) -> tuple[str, ...]:
     """The networks that these weights belong to: `net`, and not each of its layers."""
-    return tuple(sorted({w.name or "a layer" for w in weights if not w.revives}))
+    return tuple(sorted({w.name or "a layer" for w in weights if not w.made_leaf_at}))
 
 
 def visible(place: Place) -> Place:

@@ -27,7 +27,7 @@ def severed_fault(training: Training, current: Update) -> Severed | None:
     event = current.event
     if not event.fills_grad or current.expired or not _is_purpose_known(current):
         return None
-    if any(w.revives and w.grad_read for w in current.reached):
+    if any(w.made_leaf_at and w.grad_read for w in current.reached):
         return None
     if not any(node.op == "cut" for node in current.past):
         return None
@@ -57,7 +57,7 @@ def severed_fault(training: Training, current: Update) -> Severed | None:
         node.span for node in current.past if node.op == "cut" and node.place.spans not in calls
     )
     stop_gradients = dict.fromkeys(StopGradient(n.span, n.form, n.span in relied_on) for n in cuts)
-    revived = (weights.revives for node in way for weights in node.weights)
+    new_leaves = (weights.made_leaf_at for node in way for weights in node.weights)
     return Severed(
         built=visible(last.place),
         used=visible(last.place),
@@ -67,7 +67,7 @@ def severed_fault(training: Training, current: Update) -> Severed | None:
         stop_gradients=() if _is_ambiguous(way) else tuple(stop_gradients),
         raises=not current.nodes,
         switch=last.switch,
-        new_leaves=tuple(dict.fromkeys(span for span in revived if span)),
+        new_leaves=tuple(dict.fromkeys(span for span in new_leaves if span)),
         retains=(event.place.span,) if event.retain else (),
         step=current.steps[0].place,
     )

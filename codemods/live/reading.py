@@ -134,9 +134,11 @@ class Reading:
         """Graphs that something out of sight keeps, such as a library's meter."""
         traced = self._traced
         last_ends = {
-            iteration.span: time for time, iteration in traced.turn_ends if iteration.kind == "loop"
+            iteration.span: time
+            for time, iteration in traced.iteration_ends
+            if iteration.kind == "loop"
         }
-        counts = Counter(iteration.span for _, iteration in traced.turn_ends)
+        counts = Counter(iteration.span for _, iteration in traced.iteration_ends)
         known = [
             n for growth in find_growth(self._training) for n in (*growth.values, *growth.links)
         ]

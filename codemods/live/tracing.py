@@ -90,7 +90,7 @@ class Traced:
         self.types: dict[Node, str] = {}  # of the autograd node that gave each result
         self.watched: list[Node] = []  # the results whose release was watched
         self.starved: dict[Optimizer, bool] = {}  # none of its steps found a gradient
-        self.turn_ends: list[tuple[int, Level]] = []
+        self.iteration_ends: list[tuple[int, Level]] = []
         self._read()
         propagate(self.trace.nodes)
         mark_scalars(self.trace)
@@ -110,19 +110,19 @@ class Traced:
         repeated = {level.run for level in levels if level.iteration}
         long = {level.site for level in levels if level.iteration >= _MOST_PARTS}
         stacks: dict[int | None, Stack] = {None: ()}
-        for number, (outer, kind, site, run, turn) in enumerate(levels):
+        for number, (outer, kind, site, run, iteration) in enumerate(levels):
             stacks[number] = stacks[outer]
             if self._spans[site].path and (kind != "driver" or run in repeated):
                 is_long = kind == "driver" or (kind == "parts" and site in long)
                 plain = kind if kind in ("call", "forward", "loop") else "short"
-                level = Level("loop" if is_long else plain, self._spans[site], run, turn)
+                level = Level("loop" if is_long else plain, self._spans[site], run, iteration)
                 stacks[number] += (level,)
         return stacks
 
     def _leaf(self, leaf: LeafSeen) -> Weights:
         weights = Weights(leaf.name, grad_read=leaf.grad_read, was_in_eval=leaf.was_in_eval)
         if leaf.made_leaf_at is not None:
-            weights.revives = self._spans[leaf.made_leaf_at]
+            weights.made_leaf_at = self._spans[leaf.made_leaf_at]
         if leaf.made is not None:
             weights.made = Place(self._spans[leaf.made[0]], self._stacks[leaf.made[1]])
         return weights
@@ -229,11 +229,11 @@ class Traced:
         elif event.kind == "reset":
             events.append(Reset(time, place, tuple(facts["slot"]), facts["detaches"]))
         elif not (place.stack and place.stack[-1].span == place.span):
-            return  # a library's loop that recorded only one turn is no loop
+            return  # a library's loop that recorded only one iteration is no loop
         elif event.kind == "snapshot":
             events.append(Snapshot(time, place.stack, tuple(map(self._held, facts["held"]))))
         else:
-            self.turn_ends.append((time, place.stack[-1]))
+            self.iteration_ends.append((time, place.stack[-1]))
 
     def _listed(self, facts: dict[str, Any]) -> list[Weights]:
         return [self._weights[leaf] for leaf in facts["leaves"]]

@@ -72,7 +72,7 @@ def _evidence(trace: Trace, optimizer: Optimizer) -> list[list[Weights]]:
 
     def modules(live_only: bool, certain: bool) -> list[Weights]:
         nodes = ancestors(roots, lambda node: node.live or not live_only)
-        found = dict.fromkeys(w for node in nodes for w in node.weights if not w.revives)
+        found = dict.fromkeys(w for node in nodes for w in node.weights if not w.made_leaf_at)
         if certain:
             return [w for w in found if w.certain and not (w.grad_read or w.in_eval)]
         unseen = (w for w in found if type(w) is UnseenWeights)

@@ -103,7 +103,7 @@ def _summarise(m: Machine, result: Value, given: list[Opaque], started: int) -> 
     leaves = [given[index].cell.leaf for index in inputs]
     weights = {one: None for one in weights if one not in leaves}
     # State from outside, a cut or an unknown call within are details that a fault may turn on.
-    if sources or not all(one.certain and not one.revives for one in weights):
+    if sources or not all(one.certain and not one.made_leaf_at for one in weights):
         return None
     if any(n.op == "cut" and (m.grad.enabled or n.form != "no_grad") for n in inside):
         return None

@@ -152,7 +152,9 @@ def require_grad(m: Machine, value: Opaque, flag: Value = True, name: str = "") 
         set_trainable(m, cell.leaf, wanted)
     elif wanted and not (cell.node and cell.node.sure):
         has_past = cell.node is not None and not cell.node.live
-        cell.leaf = Weights(name or cell.name, revives=m.span if has_past else None, made=m.place)
+        cell.leaf = Weights(
+            name or cell.name, made_leaf_at=m.span if has_past else None, made=m.place
+        )
         end_view(cell)
         cell.kind, cell.leaf.storage = "tensor", storage_of(cell)
         m.writer.activity += 1
