@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import nullcontext
 
 import pytest
-from random_programs import ERRORS, compare, replayed
+from random_programs import ERRORS, START, compare, replayed
 
 pytestmark = pytest.mark.xdist_group("torch")
 
@@ -16,6 +16,13 @@ def test_the_model_agrees_with_torch():
     errors = Counter(error for error, _ in outcomes)
     assert errors.keys() == {None, *ERRORS.values()}
     assert errors[None] > 100
+
+
+def test_a_write_through_data_spoils_what_saved_that_very_alias():
+    lines = [*START, "alias = r.data", "ratio = alias / r", "alias += 1", "ratio.sum().backward()"]
+    with pytest.raises(RuntimeError, match="inplace operation"):
+        exec("\n".join(lines), {})
+    assert [one.error for one in replayed(lines).passes] == ["spoilt"]
 
 
 BLOCK = """\

@@ -13,6 +13,7 @@ from ...autograd.trace import (
     Receiver,
     Saved,
     Step,
+    Storage,
     Weights,
     Write,
 )
@@ -115,15 +116,20 @@ def _raise_version(m: Machine, cell: Cell) -> Write | None:
     memory_of(owner).writes += 1
     storage = storage_of(cell)
     is_silent = storage is not storage_of(owner)
+
+    def record(written: Storage, silent: bool) -> Write:
+        event = Write(m.writer.tick(), m.place, written, silent, m.frame.decisions)
+        m.writer.trace.writes.append(event)
+        return event
+
     if owner.leaf is not None and (_base(cell) is not owner or not m.grad.enabled):
         update_by_hand(m, [owner.leaf], is_silent)
+        if is_silent:  # `.data` still counts the write in a version of its own
+            record(storage, False)
         return None
     if is_silent:
-        m.writer.trace.writes.append(
-            Write(m.writer.tick(), m.place, storage_of(owner), True, m.frame.decisions)
-        )
-    m.writer.trace.writes.append(Write(m.writer.tick(), m.place, storage, False, m.frame.decisions))
-    return m.writer.trace.writes[-1]
+        record(storage_of(owner), True)
+    return record(storage, False)
 
 
 def update_by_hand(m: Machine, weights: list[Weights], silent: bool = False) -> None:
