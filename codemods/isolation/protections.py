@@ -7,7 +7,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from ..runtime.confinement.audit import is_watchable
 from ..runtime.confinement.mirror import Mirror
 from ..runtime.confinement.variables import COPY, NETWORK, PROTECTION
 from . import connections, landlock, namespaces
+from .cleanup import shortcut_of
 from .protocol import Request
 
 # Trackers and hubs would retry for minutes. Told so, they work from their caches and files.
@@ -25,7 +25,8 @@ _OFFLINE = {
     "COMET_START_ONLINE": "0",
 }
 # Compiled code writes to these, and so past the redirection in Python.
-_CACHES = "TMPDIR CUDA_CACHE_PATH TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR TORCH_EXTENSIONS_DIR"
+_CACHES = "CUDA_CACHE_PATH TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR TORCH_EXTENSIONS_DIR"
+_LONGEST_TMPDIR = 60  # loader workers put sockets there, whose paths must fit in 104 bytes
 _NO_WRITES = """(version 1) (allow default) (deny file-write*)
     (allow file-write* (subpath (param "RUN")) (subpath "/dev"))"""
 _NO_HOSTS = """(deny network-outbound (remote ip "*:*"))
@@ -118,9 +119,16 @@ class _Starter:
     def _copy(self) -> dict[str, str]:
         """Makes the throwaway copy, once. The variables that lead a program into it."""
         mirror = Mirror(self._folder)
+        temporary = os.path.join(self._folder, "tmp")
+        shortcut = shortcut_of(self._folder)
         if not os.path.exists(mirror.root):
+            os.mkdir(temporary)
+            if len(temporary) > _LONGEST_TMPDIR:
+                with contextlib.suppress(OSError):
+                    os.symlink(temporary, shortcut)
             mirror.seed(os.getcwd())
-        caches = {name: tempfile.mkdtemp(prefix="", dir=self._folder) for name in _CACHES.split()}
+        caches = {name: os.path.join(temporary, name) for name in _CACHES.split()}
+        caches["TMPDIR"] = shortcut if os.path.islink(shortcut) else temporary
         place = mirror.root + os.getcwd()
         return {COPY: place, "PWD": place, "PYTHONDONTWRITEBYTECODE": "1", **caches}
 

@@ -71,5 +71,10 @@ def _attend(started: Started, folder: str) -> None:
 
 def _tell(folder: str, state: State) -> None:
     draft = Path(folder, f"{STATE}.draft")
-    draft.write_text(json.dumps(state), encoding="ascii")
-    draft.replace(Path(folder, STATE))
+    while True:
+        with contextlib.suppress(OSError):
+            draft.write_text(json.dumps(state), encoding="ascii")
+            draft.replace(Path(folder, STATE))
+            return
+        if select.select([sys.stdin], [], [], 0.1)[0]:  # gradmend has seen that the disk is full
+            return

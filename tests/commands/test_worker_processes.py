@@ -81,6 +81,25 @@ def test_the_workers_and_git_end_with_batch(tmp_path, stop):
     )
 
 
+def test_git_ends_with_a_worker_that_was_killed(gradmend, tmp_path):
+    url = make_repository(tmp_path / "a", {"train.py": LEAKY}).as_uri()
+    kills = f"sleep 600 & echo $! > {tmp_path}/helper; kill -9 $PPID; wait"
+    script = f'case "$*" in *" fetch "*) {kills};; esac\nexec {shutil.which("git")} "$@"'
+    executable(tmp_path / "bin", "git", script)
+    path = f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    assert "killed by signal 9" in gradmend("batch", "--no-verify", url, PATH=path).err
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert not is_alive(psutil.Process(int((tmp_path / "helper").read_text())))
+
+
+def test_a_current_folder_that_was_deleted_is_named(tmp_path):
+    script = 'mkdir gone && cd gone && rmdir ../gone && exec "$@" check'
+    ran = subprocess.run(
+        ["sh", "-c", script, "-", *COMMAND], cwd=tmp_path, env=environment(), capture_output=True
+    )
+    assert ran.returncode == 2 and b"the current folder no longer exists" in ran.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables"),
     [(["batch", ".", "--no-verify"], {}), (["diff"], {"PYTHONPATH": f".{os.pathsep}src"})],

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from subprocess import PIPE
 from typing import Any, NamedTuple
-
-import psutil
 
 from ...core.findings import SetupError
 
@@ -49,22 +46,14 @@ def git(*arguments: str, data: bytes = b"", variables: Mapping[str, str] | None 
     environment |= {"GIT_TERMINAL_PROMPT": "0", **(variables or {})}
     command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
     try:
-        process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
+        process = subprocess.run(command, input=data, capture_output=True, env=environment)
     except FileNotFoundError:
         raise SetupError("batch needs git, and there is none on PATH") from None
-    try:
-        output, errors = process.communicate(data)
-    except BaseException:  # told to stop: so must git, and the ssh or helper that it has started
-        with suppress(psutil.NoSuchProcess):
-            for member in (*process.children(recursive=True), process):
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
-        raise
     if process.returncode:
-        lines = errors.decode(errors="replace").strip().splitlines()
+        lines = process.stderr.decode(errors="replace").strip().splitlines()
         cause = next((line for line in lines if line.startswith(("fatal:", "error:"))), None)
         raise SetupError(f"git: {cause or ' '.join(lines) or f'exit {process.returncode}'}")
-    return bytes(output)
+    return process.stdout
 
 
 def require_branch_name(name: str) -> None:

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 from ...core.findings import SetupError
 from ...engine.lifeline import SECONDS_TO_STOP, end_with_parent
+from ...isolation.cleanup import end_run
+from ...runtime.probe.records import FOLDER_VARIABLE
 from .mend import Plan, failure, mend
 from .store import Record, Store
 from .targets import Target
@@ -92,6 +94,8 @@ def _dismiss(worker: _Worker) -> None:
     worker.process.join(SECONDS_TO_STOP)
     worker.process.kill()
     worker.process.join()
+    if worker.process.exitcode:
+        end_run(os.path.realpath(worker.scratch.name))
     worker.scratch.cleanup()
 
 
@@ -100,12 +104,16 @@ def _work(
 ) -> None:
     signal.signal(signal.SIGINT, _leave)
     end_with_parent(_leave)
+    os.environ[FOLDER_VARIABLE] = scratch  # by this, `end_run` knows git and its helpers
     try:
         record = mend(target, plan, store, scratch, jobs)
     except (SetupError, OSError) as error:
         record = failure(target, str(error).replace(os.path.join(scratch, ""), ""))
     except Exception as error:
         record = failure(target, f"internal error: {error!r}")
+    except SystemExit:
+        end_run(scratch)
+        raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)  # the parent may be gone
     pipe.send(record)

@@ -56,7 +56,9 @@ def _run() -> int:
             return _INTERRUPTED
         if os.environ.get("GRADMEND_DEBUG"):
             raise
-        if isinstance(error, OSError):
+        if isinstance(error, FileNotFoundError) and error.filename is None:  # as `getcwd` fails
+            complain("the current folder no longer exists")
+        elif isinstance(error, OSError):
             complain(str(error))
         else:
             complain(f"internal error: {error!r}. GRADMEND_DEBUG=1 shows where it arose.")

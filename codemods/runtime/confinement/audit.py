@@ -9,13 +9,25 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from .mirror import Mirror, is_within
+from .mirror import is_device, is_within
 from .redirects import WRITING, Redirects
 from .variables import COPY, refusal
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
 _SKIPS_THE_PROBE = re.compile(r"-[a-zA-Z]*[IES][a-zA-Z]*")
+# Python's library and training scripts ask these about the machine and the commit.
+_ONLY_READS = re.compile(
+    r"(uname|file -b|lscpu|nproc|hostname$|ldconfig -p|nvidia-smi($| -L| --query)"
+    r"|git (rev-parse|log|show-ref))(?!\w)"
+)
+# By audit event, the arguments that name what is changed. Most change a link, and not its target.
+_CHANGED = {
+    **dict.fromkeys(["os.remove", "os.rmdir", "os.mkdir", "os.utime", "os.chown"], (0,)),
+    **dict.fromkeys(["os.link", "os.symlink", "socket.bind"], (1,)),
+    "os.rename": (0, 1),
+}
 _STARTUP = os.path.join(os.path.dirname(os.path.dirname(__file__)), "probe", "startup")
 
 
@@ -42,26 +54,35 @@ def is_watchable(words: Sequence[Any], environment: Mapping[Any, Any]) -> bool:
     )
 
 
-def forbid_unseen_writes(folder: str, mirror: Mirror, redirects: Redirects) -> None:
+def forbid_unseen_writes(folder: str, redirects: Redirects) -> None:
     def refuse(what: str) -> None:
         message = refusal(folder, f"{what}, as on this system its writes cannot be held back")
         raise PermissionError(errno.EACCES, message)
 
+    def check(path: Any, follow: bool = True) -> None:
+        if isinstance(path, (str, bytes, os.PathLike)) and (name := os.fsdecode(path))[:1] > "\0":
+            parent, last = (name, "") if follow else os.path.split(name)
+            real = os.path.join(redirects.real_path(parent), last).rstrip("/")
+            if not (is_within(real, folder) or is_device(real)):
+                refuse(f"to change {real}")
+
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            if arguments[2] & WRITING and not isinstance(arguments[0], int):
-                real = redirects.real_path(os.fsdecode(arguments[0]))
-                if not (is_within(real, folder) or mirror.is_exempt(real)):
-                    refuse(f"to open {real}")
+        if event in ("os.chmod", "os.truncate") or (event == "open" and arguments[2] & WRITING):
+            check(arguments[0], follow=event != "open" or not arguments[2] & os.O_EXCL)
+        elif event in _CHANGED:
+            for index in _CHANGED[event]:
+                check(arguments[index], follow=False)
         elif event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
-            words = [arguments[0], *arguments[1][1:]]
-            if not is_watchable(words, arguments[-1] or os.environ):
-                refuse(f"to start `{os.fsdecode(words[0])}`")
+            words = [os.fsdecode(word) for word in (arguments[0], *arguments[1][1:])]
+            only_reads = _ONLY_READS.match(" ".join([os.path.basename(words[0]), *words[1:]]))
+            variables = os.environ if arguments[-1] is None else arguments[-1]
+            if not (only_reads or is_watchable(words, variables)):
+                refuse(f"to start `{words[0]}`")
         elif event == "os.system":
             refuse(f"to start `{os.fsdecode(arguments[0])}`")
         elif event == "sqlite3.connect":
             name = os.fsdecode(arguments[0])
-            if name.startswith("file:") and not re.search(r"mode=ro|memory", name):
-                refuse(f"to open {name}")
+            if not re.search(r"mode=ro|mode=memory|:memory:", name):
+                check(unquote(urlsplit(name).path) if name.startswith("file:") else name)
 
     sys.addaudithook(audit)

@@ -1,7 +1,7 @@
 """A throwaway copy of the whole file system that costs nothing until it is written to.
 
-It starts as links to the real files. Before a write, each link on the way is replaced: a folder by
-a folder of links, a file by a copy.
+It starts as links to the real files. Before a write, each such link on the way is replaced: a
+folder by a folder of links, a file by a copy. The user's own links stay links, within the copy.
 """
 
 from __future__ import annotations
@@ -12,15 +12,27 @@ import itertools
 import os
 import shutil
 from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
 # Copied at the start, nearest first, for C code and other programs, which replace no link.
 _ENTRIES_SEEDED = 2000
 _BYTES_SEEDED = 64 << 20
 _NEVER_WRITTEN = (".git", "__pycache__", "node_modules", "site-packages")
+_MOST_LINKS = 40  # past these, the system reports the loop
 
 
 def is_within(path: str, folder: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def is_device(path: str) -> bool:
+    return path.startswith(("/dev/", "/proc/", "/sys/")) and not is_within(path, "/dev/shm")
+
+
+class Location(NamedTuple):
+    place: str  # in the copy
+    content: str  # the same once it has been copied, and until then the real file
 
 
 class Mirror:
@@ -28,83 +40,123 @@ class Mirror:
         self._folder = folder
         self.root = os.path.join(folder, "copy")
 
-    def is_exempt(self, path: str) -> bool:
-        """Whether an absolute path is a device, the kernel's, or gradmend's own."""
-        is_device = is_within(path, "/dev") and not is_within(path, "/dev/shm")
-        is_ours = is_within(path, self._folder) and not is_within(path, self.root)
-        return is_device or is_ours or is_within(path, "/proc") or is_within(path, "/sys")
-
     def original(self, path: str) -> str:
         return (path[len(self.root) :] or "/") if is_within(path, self.root) else path
 
-    def to_read(self, path: str) -> str:
-        """Where the run's version of an absolute path lies. It is never one of the copy's links."""
-        place = self._place(path)
-        with contextlib.suppress(OSError):
-            target = os.readlink(place)
-            if os.path.isabs(target) and not is_within(target, self._folder):
-                return target
-        return place
+    def link_target(self, target: str) -> str:
+        """What a link of the user's holds in the copy."""
+        leaves = os.path.isabs(target) and not is_within(target, self._folder)
+        return self.root + target if leaves else target
+
+    def locate(self, path: str, follow: bool = True) -> Location:
+        """Resolves an absolute path as the system would, if the run's changes were real."""
+        steps, links = [Location(self.root, self.root)], 0
+        names = self.original(path).split("/")[::-1]
+        while names:
+            name = names.pop()
+            if name in ("", ".", ".."):
+                del steps[max(1, len(steps) - name.count("..")) :]
+                continue
+            place, content = f"{steps[-1].place}/{name}", f"{steps[-1].content}/{name}"
+            if is_device(real := self.original(place)):
+                return Location(*["/".join([real, *names[::-1]])] * 2)
+            if real == self._folder:
+                place = content = real
+            try:
+                target = os.readlink(content)
+            except OSError:
+                target = ""
+            if place == content and is_within(place, self.root) and self._is_real(target):
+                content = target
+            elif target and (names or follow) and (links := links + 1) <= _MOST_LINKS:
+                if os.path.isabs(target):
+                    del steps[1:]
+                names += self.original(target).split("/")[::-1]
+                continue
+            steps.append(Location(place, content))
+        return steps[-1]
+
+    def _is_real(self, target: str) -> bool:
+        return self.link_target(target) != target
+
+    def to_read(self, path: str, follow: bool = True) -> Location:
+        found = self.locate(path, follow)
+        if os.path.lexists(found.content):
+            return found
+        with self._lock():  # a folder is missing for a moment while its link is replaced
+            return self.locate(path, follow)
 
     def to_replace(self, path: str) -> str:
         """Where the name can be made, moved or removed."""
-        self.to_change(os.path.dirname(self._place(path)))
-        return self._place(path)
+        parent, name = os.path.split(path.rstrip("/") or "/")
+        return os.path.join(self.to_change(parent), name)
 
-    def to_change(self, path: str, keep_content: bool = True) -> str:
+    def to_change(self, path: str, follow: bool = True, keep_content: bool = True) -> str:
         """Where the file or folder can be changed."""
-        place = self._place(path)
-        if not is_within(os.path.realpath(place), self._folder):
-            with open(os.path.join(self._folder, "copy.lock"), "w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+        with self._lock():
+            place, content = self.locate(path, follow)
+            if place != content:
                 step = self.root
-                for name in os.path.relpath(place, self.root).split(os.sep):
+                for name in self.original(place).split("/")[1:]:
                     step = os.path.join(step, name)
-                    self._take_over(step, keep_content)
+                    if os.path.islink(step) and self._is_real(os.readlink(step)):
+                        self._take_over(step, keep_content)
         return place
 
-    def _place(self, path: str) -> str:
-        return self.root + self.original(path).rstrip("/")
+    @contextlib.contextmanager
+    def _lock(self) -> Iterator[None]:
+        with open(os.path.join(self._folder, "copy.lock"), "ab", buffering=0) as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield
+            finally:  # closing is not enough, if another thread has forked meanwhile
+                fcntl.flock(lock, fcntl.LOCK_UN)
 
     def _take_over(self, link: str, keep_content: bool = True) -> None:
-        real = os.path.realpath(link)
-        if not os.path.islink(link) or is_within(real, self._folder) or self.is_exempt(real):
-            return
-        draft = os.path.join(self._folder, "copy.draft")
+        real, draft = os.readlink(link), os.path.join(self._folder, os.urandom(8).hex())
         if os.path.isdir(real):
-            _link_entries(real, draft)
-        elif os.path.isfile(real) and keep_content:
-            shutil.copy2(real, draft)
-        elif os.path.isfile(real):
-            open(draft, "w").close()
-        elif os.path.exists(real):  # a pipe or a socket
+            self._link_entries(real, draft)
+            os.unlink(link)
+        elif not os.path.isfile(real):  # a pipe or a socket
             return
-        os.unlink(link)
-        if os.path.exists(draft):
-            os.rename(draft, link)
+        elif keep_content:
+            shutil.copy2(real, draft)
+        else:
+            open(draft, "w").close()
+        os.rename(draft, link)
+
+    def _link_entries(self, real: str, copy: str) -> None:
+        os.mkdir(copy)
+        # A folder may be open to enter and not to list.
+        with contextlib.suppress(PermissionError), os.scandir(real) as entries:
+            for entry in entries:
+                with contextlib.suppress(FileNotFoundError):
+                    own = entry.is_symlink() and self.link_target(os.readlink(entry))
+                    if entry.path != self._folder:
+                        os.symlink(own or entry.path, os.path.join(copy, entry.name))
 
     def seed(self, project: str) -> None:
-        _link_entries("/", self.root)
+        self._link_entries("/", self.root)
         pending, entries_left = deque([self.to_change(project)]), _ENTRIES_SEEDED
         bytes_left = _BYTES_SEEDED
         while pending:
             for entry in sorted(os.scandir(pending.popleft()), key=lambda entry: entry.name):
                 with contextlib.suppress(OSError):
-                    if entry.is_file() and entries_left and entry.stat().st_size <= bytes_left // 4:
-                        entries_left -= 1
-                        bytes_left -= entry.stat().st_size
-                        self._take_over(entry.path)
-                    elif entry.is_dir() and entry.name not in _NEVER_WRITTEN:
-                        with os.scandir(entry) as inner:
-                            size = 1 + len(list(itertools.islice(inner, entries_left // 4)))
-                        if size <= entries_left // 4 and entry.is_symlink():
-                            entries_left -= size
-                            self._take_over(entry.path)
-                            pending.append(entry.path)
+                    if not entries_left or entry.name in _NEVER_WRITTEN:
+                        continue
+                    place, real = self.locate(entry.path)
+                    size = entry.stat().st_size if entry.is_file() else 0
+                    # A link of the user's may lead into a folder that has no links yet.
+                    opened = [real] if entry.is_dir() else []
+                    opened += [os.path.dirname(real)] if place != entry.path else []
+                    count = 1 + sum(_count(folder, entries_left // 4) for folder in opened)
+                    is_small = count <= max(1, entries_left // 4) and size <= bytes_left // 4
+                    if place != real and is_small:
+                        entries_left, bytes_left = entries_left - count, bytes_left - size
+                        self.to_change(place)
+                        pending += [place] if entry.is_dir() else []
 
 
-def _link_entries(real: str, copy: str) -> None:
-    os.mkdir(copy)
-    with contextlib.suppress(PermissionError):  # a folder that may be entered but not listed
-        for name in os.listdir(real):
-            os.symlink(os.path.join(real, name), os.path.join(copy, name))
+def _count(folder: str, most: int) -> int:
+    with os.scandir(folder) as entries:
+        return len(list(itertools.islice(entries, most)))

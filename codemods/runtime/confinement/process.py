@@ -13,7 +13,7 @@ from typing import Any
 from ..probe.records import ORDERS
 from .audit import forbid_unseen_writes
 from .mirror import Mirror
-from .redirects import Redirects, Unbound
+from .redirects import Redirects, substitute
 from .variables import COPY, NETWORK, PROTECTION
 
 _DATASET_BYTES = 64 << 20
@@ -26,9 +26,10 @@ class Confinement:
         if self._redirects:
             self._redirects.install()
             if os.environ.get(PROTECTION) == "audit-hook":
-                forbid_unseen_writes(folder, self._mirror, self._redirects)
+                forbid_unseen_writes(folder, self._redirects)
         else:
-            vars(os).update(rename=_moving_folders(os.rename), replace=_moving_folders(os.replace))
+            for name in ("rename", "replace"):
+                substitute(os, name, functools.partial(_move, getattr(os, name)))
 
     def real_path(self, path: str) -> str:
         """The file's path outside the run, with no link in it."""
@@ -45,21 +46,17 @@ class Confinement:
             _map_datasets_privately(sys.modules["numpy"].memmap, self._folder)
 
 
-def _moving_folders(rename: Callable[..., None]) -> Callable[..., None]:
+def _move(rename: Callable[..., None], src: Any, dst: Any, **options: Any) -> None:
     """An overlay that root did not mount cannot rename a folder from before the run."""
-
-    def move(src: Any, dst: Any, **options: Any) -> None:
-        try:
-            rename(src, dst, **options)
-        except OSError as error:
-            if error.errno != errno.EXDEV or any(options.values()) or not os.path.isdir(src):
-                raise
-            if os.path.isdir(dst):
-                os.rmdir(dst)
-            shutil.copytree(src, dst, symlinks=True)
-            shutil.rmtree(src)
-
-    return Unbound(functools.update_wrapper(move, rename))
+    try:
+        rename(src, dst, **options)
+    except OSError as error:
+        if error.errno != errno.EXDEV or any(options.values()) or not os.path.isdir(src):
+            raise
+        if os.path.isdir(dst):
+            os.rmdir(dst)
+        shutil.copytree(src, dst, symlinks=True)
+        shutil.rmtree(src)
 
 
 def _map_datasets_privately(memmap: Any, folder: str) -> None:

@@ -7,36 +7,44 @@ import contextlib
 import functools
 import io
 import os
+import pkgutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
-from .mirror import Mirror
+from .mirror import Mirror, is_within
 
 # What a call does to each parameter that is a path. `-` is any other; `by-mode` looks at the next.
+# `peek` reads a link and not its target; a `database` has more files that begin with its name.
 _OS = {
-    "stat lstat access listdir readlink statvfs": "path:read",
-    "mkdir mkfifo remove unlink": "path:replace",
-    "chdir chmod chown lchown rmdir truncate utime setxattr removexattr": "path:change",
-    "rename replace": "src:replace dst:replace",
+    "stat access listdir statvfs getxattr listxattr": "path:read",
+    "lstat readlink": "path:peek",
+    "mkdir mkfifo remove unlink lchown": "path:replace",
+    "chdir chmod chown truncate utime setxattr removexattr": "path:change",
+    "rmdir": "path:vacate",
+    "rename replace": "src:replace dst:vacate",
     "link": "src:change dst:replace",
     "symlink": "src:point dst:replace",
     "open": "path:by-mode flags:-",
 }
 # Libraries that open files in compiled code: the module, the function, and its parameters.
 _COMPILED = {
-    "sqlite3.dbapi2": {"connect": "database:change"},
-    "torch.serialization": {"save": "obj:- f:overwrite"},
+    "sqlite3.dbapi2": {"connect": "database:database"},
+    "dbm.gnu": {"open": "filename:database"},
+    "dbm.ndbm": {"open": "filename:database"},
+    "subprocess": {"Popen._execute_child": "self:- a:- b:- c:- d:- e:- cwd:change"},
+    "torch.serialization": {"save": "obj:- f:overwrite", "load": "f:read"},
     "torch.jit._serialization": {"load": "f:read"},
     "torch": {
         "_C.ScriptModule.save": "self:- filename:overwrite",
         "_C.ScriptFunction.save": "self:- filename:overwrite",
+        "_C._distributed_c10d.FileStore.__init__": "self:- file_name:change",
+        "autograd.profiler.profile.export_chrome_trace": "self:- path:overwrite",
     },
-    "safetensors.torch": {
-        "save_file": "tensors:- filename:overwrite",
-        "load_file": "filename:read",
-    },
+    "safetensors": {"safe_open": "filename:read"},
+    "safetensors.torch": {"save_file": "tensors:- filename:overwrite"},
     "h5py._hl.files": {"make_fid": "name:by-mode mode:-"},
     "cv2": {"imwrite": "filename:overwrite", "imread": "filename:read"},
 }
@@ -52,13 +60,11 @@ class Redirects:
     def install(self) -> None:
         for names, parameters in _OS.items():
             for name in filter(vars(os).__contains__, names.split()):
-                plain = getattr(os, name)
-                setattr(os, name, Unbound(self._wrap(plain, parameters)))
-                for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-                    able.update([getattr(os, name)] if plain in able else [])
-        opener = Unbound(self._wrap(io.open, "file:by-mode mode:-"))
-        vars(builtins)["open"] = vars(io)["open"] = opener
-        vars(os)["scandir"] = Unbound(functools.partial(self._scan, os.scandir))
+                substitute(os, name, self._wrap(getattr(os, name), parameters))
+        substitute(os, "scandir", functools.partial(self._scan, os.scandir))
+        substitute(io, "open", self._wrap(io.open, "file:by-mode mode:-"))
+        vars(builtins)["open"] = io.open
+        sys.path_hooks.insert(0, self._finder)
 
     def imported(self, module: str) -> None:
         for dotted, parameters in _COMPILED.get(module, {}).items():
@@ -84,7 +90,7 @@ class Redirects:
                     use = _use_of_mode(given.get(uses[index + 1][0], "r"))
                 base = kwargs.get(f"{name}_dir_fd", kwargs.get("dir_fd"))
                 path = os.path.join(self._opened.get(base or -1, ""), os.fsdecode(given[name]))
-                place = self._place(path, use)
+                place = self._place(path, use, kwargs.get("follow_symlinks", True))
                 if place != os.fsdecode(given[name]):
                     value = os.fsencode(place) if isinstance(given[name], bytes) else place
                     if index < len(args):
@@ -98,19 +104,34 @@ class Redirects:
 
         return redirected
 
-    def _place(self, path: str, use: str) -> str:
+    def _place(self, path: str, use: str, follow: bool = True) -> str:
         """The path itself, where that already leads to the right place."""
-        whole, mirror = os.path.abspath(path), self._mirror
-        if not path or mirror.is_exempt(whole) or (use == "point" and not os.path.isabs(path)):
-            return path
+        mirror = self._mirror
+        if use == "point" or not path:
+            return mirror.link_target(path)
+        whole = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+        plain = os.path.normpath(whole) if ".." not in path else None
         with self._unredirected():
-            if use == "read":
-                place = mirror.to_read(whole)
-            elif use in ("replace", "point"):
+            if use in ("read", "peek"):
+                follow = follow and use == "read"
+                place, content = mirror.to_read(whole, follow)
+                return path if follow and place == plain else content
+            if use == "database":
+                for companion in ("-wal", "-shm", "-journal", ".db", ".dir", ".pag"):
+                    mirror.to_change(whole + companion)
+            if use == "replace" or (use == "vacate" and not os.path.isdir(mirror.locate(whole)[1])):
                 place = mirror.to_replace(whole)
             else:
-                place = mirror.to_change(whole, keep_content=use != "overwrite")
-        return path if place == whole and ".." not in path else place
+                place = mirror.to_change(whole, follow and use != "vacate", use != "overwrite")
+        return path if place == plain else place
+
+    def _finder(self, folder: str) -> Any:
+        """Imports from a folder that only the run has."""
+        place = self._place(folder, "read")
+        with self._unredirected():
+            if os.path.exists(folder) or not os.path.isdir(place):
+                raise ImportError
+        return pkgutil.get_importer(place)
 
     def real_path(self, path: str) -> str:
         """Where the system takes a path, through the copy's links too."""
@@ -129,24 +150,42 @@ class Redirects:
         folder = self._opened.get(path, "") if isinstance(path, int) else path or "."
         if getattr(self._thread, "is_busy", False) or not folder:
             return scandir(path)
+        with self._unredirected():  # a dataset that the run has not touched is listed at full speed
+            real = self._mirror.locate(os.path.join(os.getcwd(), os.fsdecode(folder))).content
+            if not is_within(real, self._mirror.root) and real == os.path.realpath(folder):
+                return scandir(path)
         return _Listing(_Entry(folder, name) for name in os.listdir(folder))
 
 
 def _use_of_mode(mode: Any) -> str:
     if isinstance(mode, int):
+        if mode & os.O_EXCL and mode & os.O_CREAT:
+            return "replace"
         return "overwrite" if mode & os.O_TRUNC else "change" if mode & WRITING else "read"
     return "overwrite" if "w" in mode else "change" if set("ax+") & set(mode) else "read"
 
 
-class Unbound:
-    """Like the builtin that it stands for, it does not become a method in a class."""
+def substitute(module: ModuleType, name: str, function: Callable[..., Any]) -> None:
+    """Puts the function in the place of a builtin one."""
+    plain, stand_in = getattr(module, name), _Builtin(function)
+    vars(functools.update_wrapper(stand_in, plain))["__module__"] = module.__name__
+    setattr(module, name, stand_in)
+    for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        able.update([stand_in] if plain in able else [])
+    # Before Python 3.11 pathlib keeps its own, and an editable install imports it ahead of us.
+    accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
+    if getattr(accessor, name, None) is plain:
+        setattr(accessor, name, stand_in)
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        functools.update_wrapper(self, function)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._function(*args, **kwargs)
+class _Builtin(functools.partial):  # type: ignore[type-arg]
+    """Like a builtin function, it does not become a method in a class, and is pickled by name."""
+
+    def __get__(self, *_: object) -> _Builtin:
+        return self
+
+    def __reduce__(self) -> Any:
+        return vars(self)["__name__"]
 
 
 class _Entry:

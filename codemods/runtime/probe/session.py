@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import contextlib
 import json
@@ -40,7 +41,8 @@ class Session:
         self._lock, self._is_saved, self._has_news = threading.Lock(), False, True
         self._stem = os.path.join(self._folder, str(os.getpid()))
         self._presence = os.open(self._stem + PRESENCE, os.O_WRONLY | os.O_CREAT)
-        threading.Thread(target=self._watch, name="gradmend", daemon=True).start()
+        # Hidden from `threading`, as a program may wait for every thread that is listed there.
+        _thread.start_new_thread(self._watch, ())
 
     def _begin_after_fork(self) -> None:
         with contextlib.suppress(OSError):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +21,7 @@ import psutil
 from ...core.findings import Protection, SetupError
 from ...isolation.cleanup import discard, end_run, is_alive
 from ...isolation.protocol import STATE, Request, State
+from ...runtime.confinement.mirror import Mirror
 from ...runtime.confinement.variables import PROTECTION, REFUSED
 from ...runtime.probe.records import ORDERS, PRESENCE, RECORDING, STOP, Orders
 from ...runtime.recorder.recording import Recording
@@ -30,6 +33,7 @@ _SECONDS_TO_SAVE = 20.0
 _TAIL_BYTES = 4000
 _TAIL_LINES = 20
 _MOST_REFUSALS = 5
+_LEAST_ROOM = 1 << 20
 # Python's own way into the main script, and the probe's, in a traceback.
 _OUR_FRAMES = re.compile(
     r'(?m)^  File "(?:<gradmend>|<frozen runpy>|.*/runtime/(?:probe|recorder|confinement)/\w+\.py)"'
@@ -66,11 +70,13 @@ def launch(command: Command, orders: Orders, timeout: float, count: Callable[[in
             if warden.poll() is not None:
                 output = _tail(folder) if folder.exists() else "it was killed"
                 raise SetupError(f"--run: the process that watches the run ended: {output}")
+            _require_room(folder)
             if time.monotonic() > deadline and _state(folder):
                 return _collect(folder, timed_out=True)
             count(max(_steps(folder).values(), default=0))
             time.sleep(_POLL_SECONDS)
         if error := _state(folder).get("error"):
+            _require_room(folder)
             raise SetupError(f"--run: cannot start `{command.text}`: {error}")
         _wait_while(lambda: _unsaved(folder) & _steps(folder).keys(), _SECONDS_TO_CATCH_UP)
         return _collect(folder, timed_out=False)
@@ -121,6 +127,7 @@ def _warden(command: Command, orders: Orders) -> Iterator[tuple[subprocess.Popen
 def _collect(folder: Path, timed_out: bool) -> Ended:
     state = _state(folder)
     status = None if timed_out or _has_stopped(folder) else state.get("status")
+    _require_room(folder, bool(status) and os.strerror(errno.ENOSPC) in _tail(folder))
     (folder / STOP).touch()
     _wait_while(lambda: _unsaved(folder), _SECONDS_TO_SAVE)
     paths = sorted(folder.glob(f"*{RECORDING}"), key=os.path.getmtime)
@@ -136,6 +143,17 @@ def _collect(folder: Path, timed_out: bool) -> Ended:
         max(_steps(folder).values(), default=0),
         [json.loads(line) for line in refused][:_MOST_REFUSALS],
     )
+
+
+def _require_room(folder: Path, was_full: bool = False) -> None:
+    """On a full disk a run fails, or cannot save its recording, by no fault of the program's."""
+    with contextlib.suppress(FileNotFoundError):
+        room = shutil.disk_usage(folder)
+        if was_full or room.free < min(room.total, _LEAST_ROOM):
+            raise SetupError(
+                f"--run: {folder.parent} is full, and it holds what the run writes. "
+                "Set TMPDIR to a folder with more room"
+            )
 
 
 def _wait_while(condition: Callable[[], object], seconds: float) -> None:
@@ -175,4 +193,5 @@ def _tail(folder: Path) -> str:
     with open(folder / "output", "rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
         text = _OUR_FRAMES.sub("", file.read().decode(errors="replace"))
+    text = text.replace(Mirror(str(folder)).root, "")
     return "\n".join([line for line in text.splitlines() if line.strip()][-_TAIL_LINES:])
