@@ -9,6 +9,7 @@ import time
 
 import psutil
 
+from ..runtime.confinement.variables import SHORTCUT
 from ..runtime.probe.records import FOLDER_VARIABLE
 
 # These free the shared memory of processes that have died, and then end by themselves.
@@ -45,11 +46,6 @@ def _members(folder: str, ancestor: psutil.Process | None) -> list[psutil.Proces
     return [process for process in found if is_alive(process.pid)]
 
 
-def shortcut_of(folder: str) -> str:
-    """Where a run has a link to its temporary folder, if that folder's own path is too long."""
-    return f"/tmp/{os.path.basename(folder)}.tmp"
-
-
 def discard(folder: str) -> None:
     """It follows no link: those in a throwaway copy lead to the user's real files."""
     for parent, names, _ in os.walk(folder):
@@ -58,5 +54,5 @@ def discard(folder: str) -> None:
                 with contextlib.suppress(OSError):
                     os.chmod(path, 0o700)
     with contextlib.suppress(OSError):
-        os.unlink(shortcut_of(folder))
+        os.unlink(SHORTCUT.format(os.path.basename(folder)))
     shutil.rmtree(folder, ignore_errors=True)

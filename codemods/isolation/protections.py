@@ -13,9 +13,8 @@ from typing import NamedTuple
 from ..core.findings import Protection
 from ..runtime.confinement.audit import is_watchable
 from ..runtime.confinement.mirror import Mirror
-from ..runtime.confinement.variables import COPY, NETWORK, PROTECTION
+from ..runtime.confinement.variables import COPY, NETWORK, PROTECTION, SHORTCUT
 from . import connections, landlock, namespaces
-from .cleanup import shortcut_of
 from .protocol import Request
 
 # Trackers and hubs would retry for minutes. Told so, they work from their caches and files.
@@ -120,7 +119,7 @@ class _Starter:
         """Makes the throwaway copy, once. The variables that lead a program into it."""
         mirror = Mirror(self._folder)
         temporary = os.path.join(self._folder, "tmp")
-        shortcut = shortcut_of(self._folder)
+        shortcut = SHORTCUT.format(os.path.basename(self._folder))
         if not os.path.exists(mirror.root):
             os.mkdir(temporary)
             if len(temporary) > _LONGEST_TMPDIR:

@@ -43,6 +43,9 @@ LIBRARY = """
     subprocess.run([sys.executable, "-c", "open('made.py', 'w').write('x = 1')"], cwd=top / "new")
     sys.path.append(str(top / "new"))
     print(__import__("made").x)
+    print(__import__("runpy").run_path(str(top / "new/made.py"))["x"])
+    with __import__("unittest.mock").mock.patch("builtins.open"):
+        print((top / "absent").exists())
     os.chdir(top / "new")
     log = logging.handlers.RotatingFileHandler(top / "far/log", maxBytes=9, backupCount=2)
     for _ in range(5):
@@ -97,6 +100,22 @@ def test_what_gets_past_the_redirection_changes_nothing(protection, watch, tmp_p
     before = snapshot(tmp_path)
     assert watched.output.endswith("ended")
     assert snapshot(tmp_path) == before
+
+
+def test_a_signal_handler_may_write_in_the_midst_of_a_write(protection, watch, tmp_path):
+    main = """
+    import signal
+    def note(*_):
+        (top / "heartbeat").touch()
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+    signal.signal(signal.SIGALRM, note)
+    note()
+    for _ in range(300):
+        (top / "log").write_text("a line")
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    print("ended")
+    """
+    assert watch({"main.py": START + main}, f"main.py {tmp_path}").output == "ended"
 
 
 def test_a_traceback_names_the_real_file(protection, watch):

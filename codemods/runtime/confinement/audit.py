@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from .mirror import is_device, is_within
-from .redirects import WRITING, Redirects
-from .variables import COPY, refusal
+from .mirror import Mirror
+from .redirects import WRITING, absolute
+from .variables import COPY, SHORTCUT, refusal
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
 _SKIPS_THE_PROBE = re.compile(r"-[a-zA-Z]*[IES][a-zA-Z]*")
@@ -54,17 +54,19 @@ def is_watchable(words: Sequence[Any], environment: Mapping[Any, Any]) -> bool:
     )
 
 
-def forbid_unseen_writes(folder: str, redirects: Redirects) -> None:
+def forbid_unseen_writes(folder: str, mirror: Mirror) -> None:
+    shortcut = SHORTCUT.format(os.path.basename(folder))
+
     def refuse(what: str) -> None:
         message = refusal(folder, f"{what}, as on this system its writes cannot be held back")
         raise PermissionError(errno.EACCES, message)
 
     def check(path: Any, follow: bool = True) -> None:
         if isinstance(path, (str, bytes, os.PathLike)) and (name := os.fsdecode(path))[:1] > "\0":
-            parent, last = (name, "") if follow else os.path.split(name)
-            real = os.path.join(redirects.real_path(parent), last).rstrip("/")
-            if not (is_within(real, folder) or is_device(real)):
-                refuse(f"to change {real}")
+            whole = absolute(name).replace(shortcut, f"{folder}/tmp")
+            place = whole if follow else os.path.dirname(whole)
+            if mirror.locate(place) != (place, place):
+                refuse(f"to change {mirror.original(whole)}")
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("os.chmod", "os.truncate") or (event == "open" and arguments[2] & WRITING):

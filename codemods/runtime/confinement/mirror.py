@@ -2,15 +2,20 @@
 
 It starts as links to the real files. Before a write, each such link on the way is replaced: a
 folder by a folder of links, a file by a copy. The user's own links stay links, within the copy.
+Files are reached through `posix`, as `os` and `open` are redirected, and a test may mock them.
 """
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
+import io
 import itertools
 import os
+import posix
 import shutil
+import stat
+import threading
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,10 +31,6 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-def is_device(path: str) -> bool:
-    return path.startswith(("/dev/", "/proc/", "/sys/")) and not is_within(path, "/dev/shm")
-
-
 class Location(NamedTuple):
     place: str  # in the copy
     content: str  # the same once it has been copied, and until then the real file
@@ -39,6 +40,8 @@ class Mirror:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.root = os.path.join(folder, "copy")
+        self._threads = threading.RLock()  # a signal handler may write in the midst of a write
+        os.register_at_fork(after_in_child=lambda: setattr(self, "_threads", threading.RLock()))
 
     def original(self, path: str) -> str:
         return (path[len(self.root) :] or "/") if is_within(path, self.root) else path
@@ -58,14 +61,12 @@ class Mirror:
                 del steps[max(1, len(steps) - name.count("..")) :]
                 continue
             place, content = f"{steps[-1].place}/{name}", f"{steps[-1].content}/{name}"
-            if is_device(real := self.original(place)):
+            real = self.original(place)
+            if real.startswith(("/dev/", "/proc/", "/sys/")) and not is_within(real, "/dev/shm"):
                 return Location(*["/".join([real, *names[::-1]])] * 2)
             if real == self._folder:
                 place = content = real
-            try:
-                target = os.readlink(content)
-            except OSError:
-                target = ""
+            target = _target(content)
             if place == content and is_within(place, self.root) and self._is_real(target):
                 content = target
             elif target and (names or follow) and (links := links + 1) <= _MOST_LINKS:
@@ -81,15 +82,10 @@ class Mirror:
 
     def to_read(self, path: str, follow: bool = True) -> Location:
         found = self.locate(path, follow)
-        if os.path.lexists(found.content):
+        if posix.access(found.content, os.F_OK):
             return found
         with self._lock():  # a folder is missing for a moment while its link is replaced
             return self.locate(path, follow)
-
-    def to_replace(self, path: str) -> str:
-        """Where the name can be made, moved or removed."""
-        parent, name = os.path.split(path.rstrip("/") or "/")
-        return os.path.join(self.to_change(parent), name)
 
     def to_change(self, path: str, follow: bool = True, keep_content: bool = True) -> str:
         """Where the file or folder can be changed."""
@@ -99,41 +95,43 @@ class Mirror:
                 step = self.root
                 for name in self.original(place).split("/")[1:]:
                     step = os.path.join(step, name)
-                    if os.path.islink(step) and self._is_real(os.readlink(step)):
+                    if self._is_real(_target(step)):
                         self._take_over(step, keep_content)
         return place
 
     @contextlib.contextmanager
     def _lock(self) -> Iterator[None]:
-        with open(os.path.join(self._folder, "copy.lock"), "ab", buffering=0) as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                yield
-            finally:  # closing is not enough, if another thread has forked meanwhile
-                fcntl.flock(lock, fcntl.LOCK_UN)
+        with self._threads, io.FileIO(f"{self._folder}/copy.lock", "a") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)  # unlike `flock`, no forked child goes on holding it
+            yield
 
-    def _take_over(self, link: str, keep_content: bool = True) -> None:
-        real, draft = os.readlink(link), os.path.join(self._folder, os.urandom(8).hex())
-        if os.path.isdir(real):
+    def _take_over(self, link: str, keep_content: bool) -> None:
+        real, draft = _target(link), f"{self._folder}/{posix.urandom(8).hex()}"
+        facts = posix.stat(real)
+        if stat.S_ISDIR(facts.st_mode):
             self._link_entries(real, draft)
-            os.unlink(link)
-        elif not os.path.isfile(real):  # a pipe or a socket
+        elif stat.S_ISREG(facts.st_mode):
+            with (
+                io.FileIO(real if keep_content else os.devnull) as old,
+                io.FileIO(draft, "w") as new,
+            ):
+                shutil.copyfileobj(old, new)
+            posix.chmod(draft, facts.st_mode)
+        else:  # a pipe or a socket
             return
-        elif keep_content:
-            shutil.copy2(real, draft)
-        else:
-            open(draft, "w").close()
-        os.rename(draft, link)
+        posix.utime(draft, ns=(facts.st_atime_ns, facts.st_mtime_ns))  # rotations sort by it
+        if stat.S_ISDIR(facts.st_mode):
+            posix.unlink(link)
+        posix.rename(draft, link)
 
     def _link_entries(self, real: str, copy: str) -> None:
-        os.mkdir(copy)
+        posix.mkdir(copy)
         # A folder may be open to enter and not to list.
-        with contextlib.suppress(PermissionError), os.scandir(real) as entries:
+        with contextlib.suppress(PermissionError), posix.scandir(real) as entries:
             for entry in entries:
-                with contextlib.suppress(FileNotFoundError):
-                    own = entry.is_symlink() and self.link_target(os.readlink(entry))
-                    if entry.path != self._folder:
-                        os.symlink(own or entry.path, os.path.join(copy, entry.name))
+                own = entry.is_symlink() and self.link_target(_target(entry.path))
+                if entry.path != self._folder:
+                    posix.symlink(own or entry.path, f"{copy}/{entry.name}")
 
     def seed(self, project: str) -> None:
         self._link_entries("/", self.root)
@@ -155,6 +153,13 @@ class Mirror:
                         entries_left, bytes_left = entries_left - count, bytes_left - size
                         self.to_change(place)
                         pending += [place] if entry.is_dir() else []
+
+
+def _target(path: str) -> str:
+    try:
+        return posix.readlink(path)
+    except OSError:
+        return ""
 
 
 def _count(folder: str, most: int) -> int:

@@ -11,6 +11,7 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
+from .redirects import substitute
 from .variables import refusal
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
@@ -18,7 +19,7 @@ _INTERNET = (socket.AF_INET, socket.AF_INET6)
 
 def forbid_network(folder: str, is_guarded: bool) -> None:
     """Unless the system guards it, the loopback is shared with servers that are not the run's."""
-    bind, look_up = socket.socket.bind, socket.getaddrinfo
+    bind = socket.socket.bind
 
     def message(place: str) -> str:
         return refusal(folder, f"a connection to {place}; --allow-network allows it")
@@ -36,8 +37,7 @@ def forbid_network(folder: str, is_guarded: bool) -> None:
     def port_file(port: int) -> str:
         return os.path.join(folder, f"{port}.port")
 
-    @functools.wraps(look_up)
-    def getaddrinfo(host: Any, *args: Any, **kwargs: Any) -> Any:
+    def ask(look_up: Callable[..., Any], host: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_local(host):
             raise socket.gaierror(socket.EAI_NONAME, message(os.fsdecode(host)))
         return look_up(host, *args, **kwargs)
@@ -63,7 +63,8 @@ def forbid_network(folder: str, is_guarded: bool) -> None:
 
         return call
 
-    vars(socket)["getaddrinfo"] = getaddrinfo
+    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex"):
+        substitute(socket, name, functools.partial(ask, getattr(socket, name)))
     socket.socket.bind = noted  # type: ignore[method-assign, assignment]
     for name in ("connect", "connect_ex", "sendto"):
         setattr(socket.socket, name, checked(getattr(socket.socket, name)))

@@ -26,7 +26,7 @@ class Confinement:
         if self._redirects:
             self._redirects.install()
             if os.environ.get(PROTECTION) == "audit-hook":
-                forbid_unseen_writes(folder, self._redirects)
+                forbid_unseen_writes(folder, self._mirror)
         else:
             for name in ("rename", "replace"):
                 substitute(os, name, functools.partial(_move, getattr(os, name)))

@@ -8,9 +8,9 @@ import functools
 import io
 import os
 import pkgutil
+import posix
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -18,12 +18,13 @@ from .mirror import Mirror, is_within
 
 # What a call does to each parameter that is a path. `-` is any other; `by-mode` looks at the next.
 # `peek` reads a link and not its target; a `database` has more files that begin with its name.
+# To `vacate` is to `replace`, where it matters whether the name is an empty folder.
 _OS = {
     "stat access listdir statvfs getxattr listxattr": "path:read",
     "lstat readlink": "path:peek",
-    "mkdir mkfifo remove unlink lchown": "path:replace",
+    "mkdir mkfifo lchown": "path:replace",
     "chdir chmod chown truncate utime setxattr removexattr": "path:change",
-    "rmdir": "path:vacate",
+    "rmdir remove unlink": "path:vacate",
     "rename replace": "src:replace dst:vacate",
     "link": "src:change dst:replace",
     "symlink": "src:point dst:replace",
@@ -31,6 +32,8 @@ _OS = {
 }
 # Libraries that open files in compiled code: the module, the function, and its parameters.
 _COMPILED = {
+    "importlib._bootstrap_external": {"FileLoader.get_data": "self:- path:read"},
+    "io": {"open_code": "path:read"},
     "sqlite3.dbapi2": {"connect": "database:database"},
     "dbm.gnu": {"open": "filename:database"},
     "dbm.ndbm": {"open": "filename:database"},
@@ -54,14 +57,13 @@ WRITING = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 class Redirects:
     def __init__(self, mirror: Mirror) -> None:
         self._mirror = mirror
-        self._thread = threading.local()
         self._opened: dict[int, str] = {}  # by descriptor, for calls with `dir_fd`
 
     def install(self) -> None:
         for names, parameters in _OS.items():
             for name in filter(vars(os).__contains__, names.split()):
                 substitute(os, name, self._wrap(getattr(os, name), parameters))
-        substitute(os, "scandir", functools.partial(self._scan, os.scandir))
+        substitute(os, "scandir", self._scan)
         substitute(io, "open", self._wrap(io.open, "file:by-mode mode:-"))
         vars(builtins)["open"] = io.open
         sys.path_hooks.insert(0, self._finder)
@@ -75,12 +77,9 @@ class Redirects:
 
     def _wrap(self, function: Callable[..., Any], parameters: str) -> Callable[..., Any]:
         uses = [parameter.split(":") for parameter in parameters.split()]
-        gives_descriptor = function is os.open
 
         @functools.wraps(function)
         def redirected(*args: Any, **kwargs: Any) -> Any:
-            if getattr(self._thread, "is_busy", False):
-                return function(*args, **kwargs)
             given = {**kwargs, **{name: args[i] for i, (name, _) in enumerate(uses[: len(args)])}}
             listed, path = list(args), ""
             for index, (name, use) in enumerate(uses):
@@ -98,8 +97,8 @@ class Redirects:
                     else:
                         kwargs[name] = value
             result = function(*listed, **kwargs)
-            if gives_descriptor:
-                self._opened[result] = os.path.abspath(path)
+            if function is posix.open:
+                self._opened[result] = absolute(path)
             return result
 
         return redirected
@@ -109,52 +108,39 @@ class Redirects:
         mirror = self._mirror
         if use == "point" or not path:
             return mirror.link_target(path)
-        whole = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
-        plain = os.path.normpath(whole) if ".." not in path else None
-        with self._unredirected():
-            if use in ("read", "peek"):
-                follow = follow and use == "read"
-                place, content = mirror.to_read(whole, follow)
-                return path if follow and place == plain else content
-            if use == "database":
-                for companion in ("-wal", "-shm", "-journal", ".db", ".dir", ".pag"):
-                    mirror.to_change(whole + companion)
-            if use == "replace" or (use == "vacate" and not os.path.isdir(mirror.locate(whole)[1])):
-                place = mirror.to_replace(whole)
-            else:
-                place = mirror.to_change(whole, follow and use != "vacate", use != "overwrite")
-        return path if place == plain else place
+        whole = absolute(path)
+        if use in ("read", "peek"):
+            place, content = mirror.to_read(whole, follow := follow and use == "read")
+            return path if follow and place == whole else content
+        if use == "database":
+            for companion in ("-wal", "-shm", "-journal", ".db", ".dir", ".pag"):
+                mirror.to_change(whole + companion)
+        if use == "replace" or (use == "vacate" and not os.path.isdir(path)):
+            parent, name = os.path.split(whole)
+            place = os.path.join(mirror.to_change(parent), name)
+        else:
+            place = mirror.to_change(whole, follow and use != "vacate", use != "overwrite")
+        return path if place == whole else place
 
     def _finder(self, folder: str) -> Any:
         """Imports from a folder that only the run has."""
-        place = self._place(folder, "read")
-        with self._unredirected():
-            if os.path.exists(folder) or not os.path.isdir(place):
-                raise ImportError
-        return pkgutil.get_importer(place)
+        if posix.access(folder, os.F_OK) or not os.path.isdir(folder):
+            raise ImportError
+        return pkgutil.get_importer(self._place(folder, "read"))
 
-    def real_path(self, path: str) -> str:
-        """Where the system takes a path, through the copy's links too."""
-        with self._unredirected():
-            return os.path.realpath(path)
-
-    @contextlib.contextmanager
-    def _unredirected(self) -> Iterator[None]:
-        was_busy, self._thread.is_busy = getattr(self._thread, "is_busy", False), True
-        try:
-            yield
-        finally:
-            self._thread.is_busy = was_busy
-
-    def _scan(self, scandir: Callable[[Any], Any], path: Any = None) -> Any:
+    def _scan(self, path: Any = None) -> Any:
         folder = self._opened.get(path, "") if isinstance(path, int) else path or "."
-        if getattr(self._thread, "is_busy", False) or not folder:
-            return scandir(path)
-        with self._unredirected():  # a dataset that the run has not touched is listed at full speed
-            real = self._mirror.locate(os.path.join(os.getcwd(), os.fsdecode(folder))).content
-            if not is_within(real, self._mirror.root) and real == os.path.realpath(folder):
-                return scandir(path)
-        return _Listing(_Entry(folder, name) for name in os.listdir(folder))
+        whole = absolute(os.fsdecode(folder))
+        place, content = self._mirror.locate(whole)
+        if not folder or (whole in (place, content) and not is_within(content, self._mirror.root)):
+            return posix.scandir(path)  # it is untouched, and a dataset is listed at full speed
+        return _Listing(functools.partial(_Entry, folder), os.listdir(folder))
+
+
+def absolute(path: str) -> str:
+    """It keeps `..`, which after a link is not the folder before."""
+    whole = path if os.path.isabs(path) else f"{posix.getcwd()}/{path}"
+    return whole if ".." in whole.split("/") else os.path.normpath(whole)
 
 
 def _use_of_mode(mode: Any) -> str:
@@ -216,17 +202,8 @@ class _Entry:
         return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
 
 
-class _Listing(contextlib.AbstractContextManager):  # type: ignore[type-arg]
-    def __init__(self, entries: Iterator[_Entry]) -> None:
-        self._entries = entries
-
-    def __iter__(self) -> _Listing:
-        return self
-
-    def __next__(self) -> _Entry:
-        return next(self._entries)
-
+class _Listing(map, contextlib.AbstractContextManager):  # type: ignore[type-arg]
     def close(self, *_: object) -> None:
-        self._entries = iter(())
+        """It holds nothing open."""
 
     __exit__ = close

@@ -10,6 +10,7 @@ PROTECTION = "GRADMEND_PROTECTION"  # the user may set it too, to choose one
 COPY = "GRADMEND_COPY"  # set where the run is in a throwaway copy
 NETWORK = "GRADMEND_NETWORK"  # `guarded` by the system, `unguarded`, or unset if it is allowed
 REFUSED = "refused"  # a file in the run's folder, with a JSON string on each line
+SHORTCUT = "/tmp/{}.tmp"  # by the folder's name: a link to its `tmp`, where that path is too long
 MARK = "gradmend --run refused"
 
 
