@@ -47,3 +47,24 @@ def test_a_network_that_is_unfrozen_for_one_backward_is_the_one_that_it_trains(t
 
 def test_steps_by_hand_on_a_copy_of_a_parameter_are_no_leak(tmp_path):
     assert not findings(tmp_path, ADAPTING)
+
+
+FUSED = """\
+import torch
+from torch import nn
+artist, critic = nn.Linear(3, 1), nn.Sequential(nn.Linear(1, 3), nn.Linear(3, 1))
+a, c = (torch.optim.Adam(n.parameters(), fused=True) for n in (artist, critic))
+for _ in range(3):
+    verdict = critic(artist(torch.randn(2, 3)))
+    verdict.mean().backward(retain_graph=True)
+    c.step()
+    verdict.neg().mean().backward()
+    a.step()
+"""
+
+
+def test_a_fused_step_outdates_a_graph_although_torch_raises_nothing(tmp_path):
+    (finding,) = findings(tmp_path, FUSED)
+    assert (finding.rule, finding.line) == ("stale-forward", 9)
+    assert "Nothing raises" in finding.message
+    assert not findings(tmp_path, FUSED.replace("    c.step()\n", "") + "    c.step()\n")
