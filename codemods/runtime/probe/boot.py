@@ -11,7 +11,7 @@ import sys
 from ..confinement.process import Confinement
 from ..recorder.logbook import Logbook
 from .hook_syntax import HOOKS
-from .hooks import Hooks
+from .inserted_hooks import Hooks
 from .records import FOLDER_VARIABLE, ORDERS, Orders
 from .serving import Server
 from .session import Session
