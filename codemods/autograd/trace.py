@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -101,7 +102,8 @@ class Weights:
     switches: tuple[int, ...] = ()  # the times at which `trainable` changed
 
     def requires_grad_at(self, time: int) -> bool:
-        return self.trainable != sum(switch > time for switch in self.switches) % 2
+        later = len(self.switches) - bisect_right(self.switches, time)
+        return self.trainable != later % 2
 
     def within(self, other: Weights) -> bool:
         part: Weights | None = self
