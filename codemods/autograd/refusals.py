@@ -47,7 +47,8 @@ def _uses(trace: Trace, versions: Versions) -> Iterator[Refusal]:
             continue
         for view in (parent.origin for parent in node.parents):
             writes = versions.between(view.protects, view.time, node.time) if view.protects else ()
-            if view.sure and not all(write.silent for write in writes):
+            # An operation in place reads its operands before its own write.
+            if view.sure and any(not (w.silent or w.place == node.place) for w in writes):
                 yield Refusal("view-write", node, view)
 
 

@@ -245,7 +245,10 @@ def test_a_protected_view_is_refused_once_its_base_is_written(run, w):
     view = run.node(w, op="view", protects=w.storage)
     run.backward(run.node(view))
     assert run.refused == []
-    run.step(w)
+    run.write(w.storage)
+    run.node(view)
+    assert run.refused == []  # that write was the operation's own
+    run.step(w).place = Place(Span("train.py", 2, 0, 2, 1))
     run.node(view)
     assert run.refused == [("view-write", view)]
 
