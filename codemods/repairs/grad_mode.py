@@ -6,11 +6,11 @@ import ast
 
 from ..core.faults import Fault, Leak, Severed
 from ..files.project import Project
-from ..rewrites.changes import Change, Enclose, Insert, Lift, Move, Template
+from ..rewrites.changes import Change, Enclose, Insert, Lift, Move, SetFlag, Template
 from ..rewrites.dataflow import path_of, reads, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .phrases import listed
-from .proposals import Attempts, Proposal, attempt, file_at, loop_of
+from .proposals import Attempts, Proposal, attempt, checkpoint_at, file_at, loop_of
 from .reconnect import without_new_leaves
 
 
@@ -44,6 +44,10 @@ def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
 
 
 def _with_autograd(project: Project, fault: Severed) -> Proposal:
+    if fault.switch and (call := checkpoint_at(project, fault.switch)):
+        flag = SetFlag(file_at(project, fault.switch), call, "use_reentrant", value=False)
+        description = "Pass `use_reentrant=False`: that kind of checkpoint needs no attached input."
+        return Proposal(description, "reconnect", [flag])
     file = file_at(project, fault.used.span)
     block = file.parent(file.statement(fault.used.span))
     match block:

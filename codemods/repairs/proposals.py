@@ -55,6 +55,16 @@ def loop_of(project: Project, fault: Fault) -> tuple[ParsedFile, ast.For | ast.W
     raise CannotRewrite("the patch belongs in a `for` or `while` statement, and there is none")
 
 
+def checkpoint_at(project: Project, span: Span | None) -> ast.Call | None:
+    """The call of `torch.utils.checkpoint` that is there, if any."""
+    node = file_at(project, span).at(span) if span and span.is_in_file else None
+    if not isinstance(node, ast.Call):
+        return None
+    name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    has_flag = any(keyword.arg == "use_reentrant" for keyword in node.keywords)
+    return node if has_flag or name in ("checkpoint", "checkpoint_sequential") else None
+
+
 def in_frame(place: Place, depth: int) -> Span:
     """What the function that runs at `depth` was executing at that moment."""
     return next((level.span for level in place.stack[depth:] if not level.is_loop), place.span)

@@ -58,12 +58,13 @@ class Substitute(NamedTuple):
 
 
 class SetFlag(NamedTuple):
-    """Gives a call `keyword=True`, in the place of the flag that it `implies` if that is set."""
+    """Gives a call `keyword=value`, in the place of the flag that it `implies` if that is set."""
 
     file: ParsedFile
     node: ast.expr
     keyword: str
     implies: str = ""
+    value: bool = True
 
 
 class DropFlag(NamedTuple):

@@ -94,7 +94,7 @@ class _Changing(cst.CSTTransformer):
                 raise CannotRewrite(f"there is no call here that takes `{change.keyword}`")
             if isinstance(change, DropFlag):
                 return without_flag(node, change.keyword)
-            return with_flag(node, change.keyword, change.implies)
+            return with_flag(node, change.keyword, change.implies, change.value)
         if isinstance(change, Wrap):
             # The parentheses of a sum go inside with it. Those of an atom are about its place.
             value = node.with_changes(lpar=(), rpar=()) if isinstance(node, _ATOMS) else node

@@ -1,4 +1,4 @@
-"""Adding `keyword=True` to a call and taking it away, in the layout that the call has."""
+"""Adding a flag to a call and taking it away, in the layout that the call has."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from .parsed_file import CannotRewrite
 _NO_SPACE = cst.SimpleWhitespace("")
 
 
-def with_flag(call: cst.Call, keyword: str, implies: str) -> cst.Call:
-    flag = cst.Arg(cst.Name("True"), cst.Name(keyword), cst.AssignEqual(_NO_SPACE, _NO_SPACE))
+def with_flag(call: cst.Call, keyword: str, implies: str, value: bool) -> cst.Call:
+    flag = cst.Arg(cst.Name(str(value)), cst.Name(keyword), cst.AssignEqual(_NO_SPACE, _NO_SPACE))
     args = list(call.args)
     given = {arg.keyword.value: index for index, arg in enumerate(args) if arg.keyword}
     index = given.get(keyword, _index_of_true(call, implies))
@@ -19,13 +19,13 @@ def with_flag(call: cst.Call, keyword: str, implies: str) -> cst.Call:
         return call.with_changes(args=args)
     if args:
         # The last argument hands what follows it, such as a closing line, to the new one.
-        last, value = args[-1], args[-1].value
+        last, given_last = args[-1], args[-1].value
         flag = flag.with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
         is_plain = len(args) > 1 and not _has_comment(call)
         comma = args[-2].comma if is_plain else cst.MaybeSentinel.DEFAULT
-        if isinstance(value, cst.GeneratorExp) and not value.lpar:
-            value = value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-        args[-1] = last.with_changes(value=value, comma=comma, whitespace_after_arg=_NO_SPACE)
+        if isinstance(given_last, cst.GeneratorExp) and not given_last.lpar:
+            given_last = given_last.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+        args[-1] = last.with_changes(value=given_last, comma=comma, whitespace_after_arg=_NO_SPACE)
     return call.with_changes(args=[*args, flag])
 
 

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ..core.faults import Severed
-from ..repairs.proposals import Proposer
+from ..repairs.proposals import Proposer, checkpoint_at
 from .rule import Rule
 from .story import Story
 
@@ -18,6 +18,8 @@ _ADVICE = {  # by the way in which the graph is cut
 
 
 def _cause(story: Story[Severed]) -> str:
+    if checkpoint_at(story.project, story.fault.switch):
+        return f"{story.switch} cuts the loss off from {story.behind}, as no input requires grad."
     if story.switch:
         return f"{story.switch} cuts the loss off from {story.behind}."
     if any(stop.how == "no_grad" for stop in story.fault.stop_gradients):
@@ -27,6 +29,8 @@ def _cause(story: Story[Severed]) -> str:
 
 def _advice(story: Story[Severed]) -> str:
     cuts = story.fault.stop_gradients
+    if checkpoint_at(story.project, story.fault.switch):
+        return "Pass `use_reentrant=False` to the checkpoint."
     if story.switch or (cuts and cuts[-1].how == "no_grad"):
         return (
             f"Run the pass through {story.behind} with autograd on. Switch it off only around the"
@@ -64,7 +68,8 @@ loss.backward()
 optimizer.step()
 ```
 
-**Repair.** The cut is removed, and so is the fault that it was hiding.
+**Repair.** The cut is removed, and so is the fault that it was hiding. A reentrant checkpoint
+whose inputs require no grad gets `use_reentrant=False`.
 
 **Cannot see.** A term that is detached as a whole beside terms that train is taken as meant. So are
 a new leaf whose gradient is read (penalties, attacks, split learning) and a constant loss. Where

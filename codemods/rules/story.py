@@ -25,7 +25,7 @@ class Story(Generic[Family]):
     """A fault in the program's own words. Code comes in backticks."""
 
     def __init__(self, project: Project, fault: Family) -> None:
-        self._project = project
+        self.project = project
         self.fault = fault
         self.value = self._quoted(fault.used, "The value")
         behind = fault.behind if isinstance(fault, Reuse | Severed) else ()
@@ -46,7 +46,7 @@ class Story(Generic[Family]):
 
     def _quoted(self, place: Place | None, otherwise: str) -> str:
         is_in_sight = place and place.span.is_in_file
-        return f"`{quote(self._project, place.span)}`" if place and is_in_sight else otherwise
+        return f"`{quote(self.project, place.span)}`" if place and is_in_sight else otherwise
 
     @property
     def expiry(self) -> str:
@@ -62,10 +62,10 @@ class Story(Generic[Family]):
         span = self.fault.switch if isinstance(self.fault, Severed) else None
         if span is None or not span.is_in_file:
             return ""
-        file = file_at(self._project, span)
+        file = file_at(self.project, span)
         node = file.at(span)
         is_decorator = node and node in getattr(file.parent(node), "decorator_list", ())
-        return f"`{'@' * bool(is_decorator)}{quote(self._project, span)}`"
+        return f"`{'@' * bool(is_decorator)}{quote(self.project, span)}`"
 
     def notes(self) -> list[Note]:
         fault = self.fault
@@ -77,7 +77,7 @@ class Story(Generic[Family]):
         trained = listed(fault.trained, "the parameters")
         if isinstance(fault, Severed):
             cut = [Note(fault.built.span, "the graph is cut here")]
-            if fault.switch and self.switch:
+            if fault.switch and self.switch and fault.switch != fault.built.span:
                 cut = [
                     Note(fault.switch, "this switches autograd off"),
                     Note(fault.built.span, "so this gets no graph"),

@@ -134,7 +134,7 @@ for x in data:
 from torch.utils.checkpoint import checkpoint
 head = nn.Linear(3, 1)
 for step in range(50):
-    hidden = checkpoint(net, torch.rand(3), use_reentrant=True)  # severed-graph unpatched
+    hidden = checkpoint(net, torch.rand(3), use_reentrant=True)  # severed-graph verified
     head(hidden).sum().backward()
     solver.step()
 """,

@@ -60,6 +60,15 @@ def test_a_decorator_that_cuts_is_named_and_the_finding_keeps_its_line(loss, tol
     assert "item" not in finding.advice and "detach" not in finding.advice
 
 
+def test_a_reentrant_checkpoint_is_told_as_one(told):
+    loss = "checkpoint(head, x, use_reentrant=True).sum()"
+    finding = told(
+        f"from torch.utils.checkpoint import checkpoint\n{LOOP}    loss = {loss}\n{STEP}"
+    )
+    assert "no input requires grad" in finding.message and "use_reentrant=False" in finding.advice
+    assert "use_reentrant=False" in finding.repair.description
+
+
 @pytest.mark.parametrize("trains", [True, False])
 def test_no_grad_is_advised_only_where_nothing_trains(trains, told):
     code = f"kept = []\n{LOOP}    loss = head(net(x)).sum()\n    kept.append(loss)\n"
