@@ -52,6 +52,7 @@ class Unseen(NamedTuple):
     weights: UnseenWeights | None = None  # what it holds, should it be a module
     optimizer: Optimizer | None = None  # what it trains, should it be an optimizer
     wraps_optimizer: bool = False
+    was_zeroed: bool = False
 
 
 class View(NamedTuple):

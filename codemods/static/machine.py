@@ -78,6 +78,10 @@ class Machine(ABC):
         name = dotted(getattr(callee, "func", callee))
         return self.frame.scope.module.aliases.get(name, name)
 
+    def receiver_name(self) -> str:
+        """`a.b`, while `a.b.method()` is being called."""
+        return dotted(getattr(self.frame.site, "func", self.frame.site)).rpartition(".")[0]
+
     def by_name(self, guess: Guess, name: str) -> bool:
         return self.names.suggests(guess, name, self.span)
 

@@ -2,10 +2,11 @@
 
 import gradmend
 import pytest
+import restaging
 from gradmend.static.guess import names
 from harness import write_files
-from restaging import TEMPTING
 
+TEMPTING = (*restaging.TEMPTING, "dim", "from_pretrained")
 ROLES = ("network", "measure", "updater", "source", "kept")
 NEUTRAL = ("aaa", "bbb", "ccc", "ddd", "eee")
 _START = """\
@@ -37,8 +38,6 @@ PROGRAMS = {
 }
 # Each tempting name gets each role once.
 NAMINGS = [(TEMPTING * 2)[start : start + len(ROLES)] for start in range(len(TEMPTING))]
-# An unseen object that is called `scheduler` is taken for one, although it is zeroed and stepped.
-MISLEADING = {"hoisted": {naming for naming in NAMINGS if naming[2] == "scheduler"}}
 
 
 def fixed(folder, program, naming):
@@ -77,5 +76,5 @@ def test_names_change_nothing(kind, tmp_path, monkeypatch):
             expected = expected.replace(neutral, name)
         if fixed(tmp_path, program, naming) != (findings, expected):
             misled.add(naming)
-    assert misled == MISLEADING.get(kind, set())
+    assert not misled
     assert len(tempted) >= 3, "these programs no longer reach the guesses"

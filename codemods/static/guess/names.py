@@ -52,6 +52,8 @@ LOGGER = _cautious(
     r"(^|\.)(log(_\w*)?|info|debug|write|plot|(add_(histogram|image)|print)\w*)$",
     "{} only logs its arguments",
 )
+LOADER = _cautious(r"^(from_pretrained|load_from_checkpoint)$", "{} makes an object of its class")
+DIMENSION = _cautious(r"^dim$", "{} is a number")
 REGISTRY = _cautious(r"(?i)register", "{} leaves the function as it is")
 RESET = _cautious(r"(^|_)(reset|detach|clear|truncate)(_|$)", "{} drops its argument's graphs")
 FREEZE = _cautious(r"(^|_)freeze(_|$)", "{} freezes its argument")

@@ -28,12 +28,7 @@ from ..abstract_values import (
 )
 from ..cells import MISSING
 from ..machine import Machine
-from . import (
-    collections,
-    reflection,
-    tensors,
-    unseen_parts,
-)
+from . import collections, reflection, tensors, unseen_parts
 
 Handler = Callable[[Machine, list[Value], Keywords], Value]
 
@@ -224,11 +219,9 @@ def _all_or_any(stop: bool) -> Handler:
 
 
 def _show(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
-    site = m.frame.site
     for value in args:
         if defines(value, "__str__"):
             m.call_method(value, "__str__", [])
-            m.frame.site = site
     tensors.show(m, tensors.operands_of(args))
     return tensors.fact()
 

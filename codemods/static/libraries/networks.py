@@ -22,7 +22,7 @@ from ..abstract_values import (
     pair,
     unknown,
 )
-from ..ast_facts import called_names, dotted
+from ..ast_facts import called_names
 from ..cells import MISSING, Missing
 from ..machine import Machine
 from . import collections, hooks, optimization, storages, strings, summaries, table_calls, tensors
@@ -141,9 +141,7 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
 
 
 def _chain(m: Machine, layers: list[Value], value: Value) -> Value:
-    site = m.frame.site
     for layer in layers[: collections.LONGEST]:
-        m.frame.site = site
         value = m.call(as_module(layer), [value])
     return value
 
@@ -194,7 +192,7 @@ def _children_by_name(module: Value) -> Value:
 def _parameters(m: Machine, module: Value, args: list[Value], kwargs: Keywords) -> Seq:
     found = parameters_of(module)
     m.budget.spend(len(found) // 4)
-    name = dotted(getattr(m.frame.site, "func", m.frame.site)).rpartition(".")[0]
+    name = m.receiver_name()
     if name == "self" and type(module) is Instance and module.cls:
         name = module.cls.node.name
     for parameter in found:
@@ -249,13 +247,12 @@ def _register_buffer(m: Machine, module: Instance, args: list[Value], kwargs: Ke
 
 def _apply(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Instance:
     """Most only initialise weights, and running those for every layer would be time lost."""
-    function, site = argument(args, kwargs, 0, "fn"), m.frame.site
+    function = argument(args, kwargs, 0, "fn")
     node = getattr(getattr(function, "function", function), "node", None)
     body = getattr(node, "body", [])
     if node and (not isinstance(body, list) or _INITIALISERS.isdisjoint(called_names(body))):
         for part in list(filter(is_module, modules_in(module))):
             m.call(function, [part])
-            m.frame.site = site
     return module
 
 

@@ -6,6 +6,7 @@ from ...autograd.trace import Op, Optimizer
 from ..abstract_values import Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
 from ..ast_facts import called_names
 from ..cells import MISSING, Missing
+from ..guess import names
 from ..machine import Machine
 from . import (
     collections,
@@ -85,7 +86,7 @@ def _entry(view: Instance, method: str, key: Value = None, default: Value = None
 def class_attribute(m: Machine, cls: Class, name: str) -> Value:
     if name == "apply" and cls.base.startswith("torch.autograd."):
         return Native(lambda args, kwargs: _custom_function(m, cls, args))
-    if name in ("from_pretrained", "load_from_checkpoint"):
+    if m.by_name(names.LOADER, name):
         return Native(lambda args, kwargs: m.call(cls, [], {"**": unknown()}))
     return unknown(name)
 

@@ -24,6 +24,7 @@ from ..abstract_values import (
     tensor,
     unknown,
 )
+from ..guess import names
 from ..machine import Machine, is_trainable
 from . import storages, tensors
 
@@ -58,8 +59,7 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
     if out is not None:
         kwargs = {key: value for key, value in kwargs.items() if key != "out"}
     bound = operation.signature.bind(args, kwargs)
-    # `max` takes a dimension or a tensor in one position, and only the keyword tells which.
-    facts = operation.facts(bound, lambda value: describe(value, value is kwargs.get("dim")))
+    facts = operation.facts(bound, lambda value: describe(value, _is_dimension(m, value, kwargs)))
     if type(subject) is Opaque and facts.result not in ("number", "other"):
         tensors.note_tensor(subject)
     if not facts.saves and not facts.writes and operation is not UNLISTED:
@@ -113,6 +113,13 @@ def _operator(method: str, value: Value, other: Value) -> tuple[Facts, Bound]:
     return (table.method(method) or UNLISTED).facts(bound, describe), bound
 
 
+def _is_dimension(m: Machine, value: Value, kwargs: Keywords) -> bool:
+    """`max` takes a dimension or a tensor in one position."""
+    if type(value) is not Opaque or value.cell.kind == "tensor":
+        return False
+    return value is kwargs.get("dim") or m.by_name(names.DIMENSION, value.cell.name)
+
+
 def describe(value: Value, is_dimension: bool = False) -> object:
     """An argument, as the table tells calls apart."""
     if type(value) is not Opaque:
@@ -121,7 +128,7 @@ def describe(value: Value, is_dimension: bool = False) -> object:
         has_tensor = any(map(tensors.is_tensor, opaques_in(value)))
         return Given.TENSOR if has_tensor else Given.OTHER
     cell = value.cell
-    if cell.kind == "number" or is_dimension or cell.name == "dim":
+    if cell.kind == "number" or is_dimension:
         return Given.OTHER
     if cell.kind == "tensor" or cell.leaf or (cell.node and cell.node.live):
         return Given.TENSOR

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from ...autograd.trace import Optimizer
 from ...torchspec.table import CONVERSIONS
-from ..abstract_values import (
-    Native,
-    Opaque,
-    Value,
-)
+from ..abstract_values import Native, Opaque, Value
 from ..cells import MISSING
 from ..machine import Machine
 from . import (

@@ -15,19 +15,11 @@ from ..abstract_values import (
     opaques_in,
     unknown,
 )
-from ..ast_facts import dotted
 from ..cells import MISSING, Unseen
 from ..guess import names
 from ..guess.callees import UnseenWeights
 from ..machine import Machine, is_trainable
-from . import (
-    module_tree,
-    named_helpers,
-    networks,
-    optimization,
-    strings,
-    tensors,
-)
+from . import module_tree, named_helpers, networks, optimization, strings, tensors
 from .unseen_parts import fresh, is_in_network, member_of, plain_from
 
 
@@ -54,9 +46,8 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
     if cell.unseen.is_imported and m.by_name(names.NETWORK_FACTORY, name):
         return module_tree.as_module(result)
     _note_optimizer(m, result, args, kwargs)
-    known = cell.is_network
     data = [o for o in operands if o.cell.belief.hint is MISSING and o.cell.kind != "plain"]
-    if result.cell.unseen.optimizer or not (data or known):
+    if result.cell.unseen.optimizer or not (data or cell.is_network):
         return result
     if cell.unseen.is_imported and m.by_name(names.CLASS, name):
         return result
@@ -89,14 +80,11 @@ def _logs(m: Machine, name: str, operands: list[Opaque]) -> bool:
 
 
 def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -> UnseenWeights:
-    cell = callee.cell
+    cell, owner, stack = callee.cell, callee.cell.unseen.owner, m.frame.stack
     own = module_tree.weights_of(cell)
-    own.name = own.name if own.listed or (own.name and cell.unseen.owner is None) else name
-    is_method = (
-        cell.unseen.owner is not None
-        and not is_in_network(cell.unseen.owner)
-        and not name.startswith("self.")
-    )
+    own.name = own.name if own.listed or (own.name and owner is None) else name
+    is_own, is_layer = name.startswith("self."), is_in_network(owner)
+    is_method = owner is not None and not (is_layer or is_own)
     own.is_held_callable = not cell.unseen.is_imported and not is_method
     network = names.NETWORK_MEMBER if is_method else names.NETWORK
     if own.certain:
@@ -107,13 +95,9 @@ def _callee_weights(m: Machine, callee: Opaque, name: str, data: list[Opaque]) -
         own.certain = True
     elif m.by_name(names.SOLVER, name):
         own.keeps_graph = True
-    elif is_in_network(cell.unseen.owner) or (
-        m.frame.stack and m.frame.stack[-1].kind == "forward" and name.startswith("self.")
-    ):
-        own.keeps_graph = (
-            any(value.cell.node and value.cell.node.sure for value in data) or own.keeps_graph
-        )
-    if cell.unseen.owner is None:
+    elif is_layer or (is_own and stack and stack[-1].kind == "forward"):
+        own.keeps_graph |= any(value.cell.node and value.cell.node.sure for value in data)
+    if owner is None:
         cell.node = None
     return own
 
@@ -146,9 +130,8 @@ def is_optimizer(m: Machine, value: Value) -> bool:
             value.base == "" and "step" in _method_names(value)
         )
     if type(value) is Opaque:
-        return value.cell.unseen.optimizer is not None or m.by_name(
-            names.OPTIMIZER, value.cell.name
-        )
+        cell = value.cell
+        return cell.unseen.optimizer is not None or m.by_name(names.OPTIMIZER, cell.name)
     return False
 
 
@@ -180,14 +163,14 @@ def _step(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -> Val
         return m.call_method(first, "step", [])
     is_closure = isinstance(first, (Closure, Bound))
     is_known = cell.unseen.optimizer is not None or is_closure
-    if (first is not None and not is_closure) or m.by_name(names.NO_OPTIMIZER, cell.name):
+    # Averages and schedules are built on parameters and stepped too, but nobody zeroes them.
+    is_other = not cell.unseen.was_zeroed and m.by_name(names.NO_OPTIMIZER, cell.name)
+    if is_other or (first is not None and not is_closure):
         return m.call(owner.derive(".step()", lambda: member_of(owner, "step")), args, kwargs)
     follows_backward = m.writer.awaits_step and not cell.unseen.wraps_optimizer
     if is_known or follows_backward or m.by_name(names.OPTIMIZER, cell.name):
         optimizer = _optimizer_of(owner)
-        optimizer.name = (
-            dotted(getattr(m.frame.site, "func", m.frame.site)).rpartition(".")[0] or "optimizer"
-        )
+        optimizer.name = m.receiver_name() or "optimizer"
         return optimization.step(m, optimizer, first)
     return fresh(m)
 
@@ -199,6 +182,7 @@ def _zero_grad(m: Machine, owner: Opaque, args: list[Value], kwargs: Keywords) -
         return
     is_new = cell.unseen.optimizer is None
     optimizer = _optimizer_of(owner)
+    cell.unseen = cell.unseen._replace(was_zeroed=True)
     optimization.zero(m, optimizer, args, kwargs)
 
     def settle() -> None:

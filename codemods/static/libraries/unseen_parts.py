@@ -4,21 +4,11 @@ from __future__ import annotations
 
 import itertools
 
-from ..abstract_values import (
-    Items,
-    Opaque,
-    Seq,
-    Value,
-    is_constant,
-    pair,
-    unknown,
-)
+from ..abstract_values import Items, Opaque, Seq, Value, is_constant, pair, unknown
 from ..cells import Cell, Unseen
 from ..guess import names
 from ..machine import Machine
-from . import (
-    tensors,
-)
+from . import tensors
 
 
 def fresh(m: Machine) -> Opaque:

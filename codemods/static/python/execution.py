@@ -144,7 +144,7 @@ def _delete(m: Machine, statement: ast.Delete) -> None:
 def _yield(m: Machine, statement: Any) -> Execution:
     expression = statement.value
     if isinstance(expression, ast.YieldFrom):
-        with closing(loops.iterations(m, statement, loops.over(m, expression.value))) as items:  # type: ignore[type-var]
+        with closing(loops.iterations(m, statement, loops.over(m, expression.value))) as items:
             yield from items
     else:
         yield expression.value and m.evaluate(expression.value)
@@ -196,7 +196,7 @@ def _loop(m: Machine, statement: ast.For | ast.While) -> Execution:
         items = Items(itertools.takewhile(bool, going), long=True, open=True)
     else:
         items = loops.over(m, statement.iter)
-    with closing(loops.iterations(m, statement, items)) as iterations:  # type: ignore[type-var]
+    with closing(loops.iterations(m, statement, items)) as iterations:
         for item in iterations:
             if not isinstance(statement, ast.While):
                 assignment.assign(m, statement.target, item)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from ...core.faults import Level
 from ..abstract_values import ITERATIONS, Items, Map, Seq, Value
@@ -25,7 +25,7 @@ def over(m: Machine, iterable: ast.expr) -> Items:
 
 def iterations(
     m: Machine, loop: ast.AST, items: Items, results: list[Seq | Map] | None = None
-) -> Iterator[Value]:
+) -> Generator[Value, None, None]:
     """Each item, with the machine inside that iteration. The caller must exhaust or close it."""
     if (
         m.frame.scope.entry
