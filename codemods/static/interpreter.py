@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core.driver import Driver
-from .abstract_values import Keywords, SourceModule, Value
+from .abstract_values import SourceModule
 from .driving import drive
 from .guess.callees import guess_graphs
 from .guess.owners import guess_owners
@@ -30,9 +30,7 @@ class Interpreter(Machine):
     iterate = subscripts.iterate
     truth = conditions.truth
     block = execution.block
-
-    def call(self, function: Value, args: list[Value], kwargs: Keywords | None = None) -> Value:
-        return calls.call(self, function, args, kwargs or {})
+    call = calls.call
 
     def run(self, driver: Driver | None) -> None:
         """Execute the entry file, as a script unless there is a driver to call it."""

@@ -83,7 +83,7 @@ class Machine(ABC):
         return dotted(getattr(self.frame.site, "func", self.frame.site)).rpartition(".")[0]
 
     def by_name(self, guess: Guess, name: str) -> bool:
-        return self.names.suggests(guess, name, self.span)
+        return bool(name) and self.names.suggests(guess, name, self.span)
 
     def mistake(self, message: str) -> None:
         self.seen.mistakes.add((self.span, message))

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..autograd.trace import Event, Keep, Node, Snapshot, Trace, Weights
+from ..autograd.trace import Event, Form, Keep, Node, Snapshot, Trace, Weights
 from ..core.faults import Span, Stack
 from .abstract_values import Map, Opaque, Scope, Seq, SourceModule, Value
 
@@ -58,6 +58,15 @@ class TraceWriter:
     def tick(self) -> int:
         self.clock += 1
         return self.clock
+
+    def pass_on(self, node: Node, span: Span, stack: Stack, form: Form, is_tracked: bool) -> Node:
+        """The same tensor, which may have a graph, as the value of another expression."""
+        self.clock += 1
+        self.activity += node.sure and is_tracked
+        passed = Node(self.clock, span, stack, "pass", (node,), (), form)
+        passed.live, passed.sure = True, node.sure
+        self.trace.nodes.append(passed)
+        return passed
 
     def record(self, event: Event) -> None:
         self.trace.events.append(event)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...autograd.graph import ancestors
-from ...autograd.trace import Node, Optimizer, Step, Trace, Weights
+from ...autograd.graph import ancestors, leading_to
+from ...autograd.trace import Optimizer, Step, Trace, Weights
 from ...core.driver import Driver
 from ...core.faults import Fault, Leak, Lingering, Reuse, Severed, Span
 from .callees import UnseenWeights
@@ -61,17 +61,12 @@ class Assumptions:
         sites = {span for place in fault.places for span in place.spans}
         values = [node for node in self._trace.nodes if node.span == fault.used.span]
         if fault.backward is None and names.cautious:
-            sites.update(node.span for node in self._descendants(values))
+            sites.update(
+                node.span for node in leading_to(self._trace.nodes, set(values).__contains__)
+            )
         claims = [claim for span, claim in names.cautious if span in sites]
         if needs_bold_ones:
             sites.update(node.span for node in ancestors(values, lambda node: True))
             nearby = [claim for span, claim in names.bold if span in sites]
             claims += nearby or [claim for _, claim in names.bold]
         return [f"{claim}, going by its name" for claim in claims]
-
-    def _descendants(self, values: list[Node]) -> set[Node]:
-        found = set(values)
-        for node in self._trace.nodes:
-            if not found.isdisjoint(node.parents):
-                found.add(node)
-        return found

@@ -142,7 +142,10 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
 
 def _chain(m: Machine, layers: list[Value], value: Value) -> Value:
     for layer in layers[: collections.LONGEST]:
-        value = m.call(as_module(layer), [value])
+        if type(layer) is Instance and not layer.cls and is_module(layer):
+            value = call(m, layer, [value], {})
+        else:
+            value = m.call(as_module(layer), [value])
     return value
 
 

@@ -50,7 +50,8 @@ _RECURSION = 3
 OPEN_KEYWORDS = "**"  # among the keywords of a call: an unknown mapping was unpacked too
 
 
-def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords) -> Value:
+def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords | None = None) -> Value:
+    kwargs = kwargs or {}
     if type(function) is Native:
         return function.run(args, kwargs)
     if type(function) is External:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from ...autograd.trace import Form
 from ..abstract_values import (
     Closure,
     Count,
@@ -22,7 +23,7 @@ from ..abstract_values import (
     opaques_in,
     unknown,
 )
-from ..ast_facts import called_name
+from ..ast_facts import called_name, span_of
 from ..libraries import collections, strings, tensors
 from ..machine import Machine
 from . import assignment, conditions, loops, operators, subscripts
@@ -33,17 +34,23 @@ _LAZY = frozenset("enumerate zip iter tqdm islice chain cycle".split())
 
 
 def evaluate(m: Machine, expression: ast.expr) -> Value:
-    kind = type(expression)
-    value = _HANDLERS.get(kind, _unknown)(m, expression)
-    if type(value) is Opaque and (node := value.node) is not None and not m.frame.scope.entry:
-        # Each expression that a graph passes through is a place where it could be cut.
-        m.frame.site = expression
-        if node.live and (node.span is not m.span or node.stack is not m.frame.stack):
-            return Opaque(
-                value.cell,
-                m.node("pass", (node,), (), "returned" if kind is ast.Call else "operator"),
-            )
-    return value
+    # Half of all expressions are names, and a frame less for each is worth the line.
+    if type(expression) is ast.Name:
+        value = assignment.look_up(m, expression.id)
+    else:
+        value = _HANDLERS.get(type(expression), _unknown)(m, expression)
+    if type(value) is not Opaque or value.cell.node is None:
+        return value
+    frame, node = m.frame, value.node
+    if node is None or frame.scope.entry:
+        return value
+    # Each expression that a graph passes through is a place where it could be cut.
+    frame.site = expression
+    span = span_of(expression, frame.scope.module.path)
+    if not node.live or (node.span is span and node.stack is frame.stack):
+        return value
+    form: Form = "returned" if type(expression) is ast.Call else "operator"
+    return Opaque(value.cell, m.writer.pass_on(node, span, frame.stack, form, m.grad.enabled))
 
 
 def _unknown(m: Machine, node: ast.expr) -> Value:
@@ -247,7 +254,6 @@ def _comprehension(
 
 _HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
     ast.Constant: _constant,
-    ast.Name: lambda m, node: assignment.look_up(m, node.id),
     ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.Slice: _slice,

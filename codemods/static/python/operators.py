@@ -48,9 +48,9 @@ _LARGEST = 10**12
 
 def binary(m: Machine, kind: type, left: Value, right: Value) -> Value:
     name = _BINARY[kind][0]
-    if defines(left, f"__{name}__"):
+    if type(left) is Instance and defines(left, f"__{name}__"):
         return m.call_method(left, f"__{name}__", [right])
-    if defines(right, f"__r{name}__"):
+    if type(right) is Instance and defines(right, f"__r{name}__"):
         return m.call_method(right, f"__r{name}__", [left])
     if isinstance(left, str) and kind is ast.Mod:
         return _format(m, left, right)
