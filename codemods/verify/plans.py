@@ -13,7 +13,7 @@ from ..runtime.rehearsal.messages import Plan, RehearsalResult
 from .outline import Crossing, Role, span_from, ways_to
 
 TURNS = 4
-TURNS_TO_PILE_UP = 5  # a total that is reset every few turns must still hold three
+ITERATIONS_TO_SHOW_A_LEAK = 5  # a total that is reset every few turns must still hold three
 _MOST_FLIPS = 8
 _MOST_NESTED_TESTS = 4
 
@@ -134,7 +134,7 @@ def write_plan(
         "text": project.source(scenario.entry).runnable,
         "as_main": scenario.driver is None,
         "driver": driver,
-        "turns": TURNS_TO_PILE_UP if grows else TURNS,
+        "turns": ITERATIONS_TO_SHOW_A_LEAK if grows else TURNS,
         "loop": follow(fault.loop, "loop")[0] if fault.loop and choices.focused else None,
         "needed_loops": [span for loop in needed for span in follow(loop, "loop")],
         "counts_graphs": grows,
