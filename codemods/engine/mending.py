@@ -12,7 +12,7 @@ from ..verify.trial import Trial, Verifier
 from .observing import Version
 from .options import Options
 from .patches import collide, merged
-from .vetting import Obstacles, Outcome, Vetter, candidates, joined
+from .vetting import Aftermath, Obstacles, Vetter, candidates, joined
 
 _MOST_REFUTATIONS = 4
 _WORTH_TRYING_TOGETHER = 4
@@ -80,7 +80,7 @@ class Mending:
             faults = [case.fault for case in firsts]
             edits = merged(repair.edits for repair in firsts.values())
             outcome = self._vetter.outcome(self._project, faults, edits) if faults else None
-            if not isinstance(outcome, Outcome):
+            if not isinstance(outcome, Aftermath):
                 return
             if not outcome.uncovered:
                 for case, repair in firsts.items():

@@ -25,7 +25,7 @@ _CHOSEN_BY_NAME = "which of two patches is right rests on a guess from a name"
 _BY_WEIGHT: tuple[Effect, ...] = ("cut", "retain", "split", "reset", "recompute", "reconnect")
 
 
-class Outcome(NamedTuple):
+class Aftermath(NamedTuple):
     version: Version
     remaining: list[Fault]  # the faults that it leaves as they were, in the old positions
     uncovered: list[Fault]  # those that are new, or now stand where the repaired one did
@@ -87,7 +87,7 @@ class Vetter:
     def ends(self, project: Project, faults: Sequence[Fault], edits: Sequence[Edit]) -> bool:
         """Whether the edits end all these faults, and bring no other."""
         outcome = self.outcome(project, faults, edits)
-        return isinstance(outcome, Outcome) and not outcome.uncovered
+        return isinstance(outcome, Aftermath) and not outcome.uncovered
 
     def survivors(
         self, project: Project, fault: Fault, obstacles: Obstacles, depth: int = 0
@@ -106,7 +106,7 @@ class Vetter:
 
     def outcome(
         self, project: Project, faults: Sequence[Fault], edits: Sequence[Edit]
-    ) -> Outcome | str:
+    ) -> Aftermath | str:
         """What edits meant to repair `faults` lead to, or how they break the program."""
         version = Version.of(project, edits)
         edited = frozenset(edit.path for edit in edits)
@@ -129,7 +129,7 @@ class Vetter:
         uncovered = [
             n for n in after.faults if not any(version.at_same_place(o, n) for o in remaining)
         ]
-        return Outcome(version, remaining, uncovered)
+        return Aftermath(version, remaining, uncovered)
 
     def _completed(
         self, project: Project, fault: Fault, repair: Repair, depth: int
@@ -171,8 +171,8 @@ class Vetter:
         for drop in drops:
             outcome = self.outcome(project, [fault], (*edits, *drop.edits))
             if (
-                isinstance(base, Outcome)
-                and isinstance(outcome, Outcome)
+                isinstance(base, Aftermath)
+                and isinstance(outcome, Aftermath)
                 and not outcome.uncovered
                 and len(outcome.remaining) <= len(base.remaining)
             ):

@@ -19,7 +19,7 @@ from .paths import is_within
 _VERSION = 1
 
 
-class Step(NamedTuple):
+class Replacement(NamedTuple):
     """One file of a repair. Its draft and its backup lie beside it, so that a rename is enough."""
 
     target: str
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     backup: str
 
     @classmethod
-    def of(cls, token: str, index: int, target: str, old: str, new: str) -> Step:
+    def of(cls, token: str, index: int, target: str, old: str, new: str) -> Replacement:
         stem = os.path.join(os.path.dirname(target), f".gradmend-{token}-{index}")
         return cls(target, old, new, f"{stem}-new.tmp", f"{stem}-old.tmp")
 
@@ -41,7 +41,7 @@ def journal_folder() -> str:
 
 
 @contextlib.contextmanager
-def journalled(token: str, steps: Sequence[Step]) -> Iterator[None]:
+def journalled(token: str, steps: Sequence[Replacement]) -> Iterator[None]:
     """Records the steps while the block renames their drafts, and undoes them if it fails."""
     import json
 
@@ -83,7 +83,7 @@ def _recover(token: str, roots: list[str]) -> Iterator[Notice]:
             record, inode = json.load(file), os.fstat(file.fileno()).st_ino
         if (record["version"], record["inode"]) != (_VERSION, inode):
             raise ValueError
-        steps = [Step.of(token, index, *row) for index, row in enumerate(record["files"])]
+        steps = [Replacement.of(token, index, *row) for index, row in enumerate(record["files"])]
         shared = os.path.commonpath([step.target for step in steps])
     except (OSError, ValueError, LookupError, TypeError):
         if os.path.getsize(path):
@@ -101,7 +101,7 @@ def _recover(token: str, roots: list[str]) -> Iterator[Notice]:
             yield Notice(step.target, f"a repair of several files was interrupted, and {outcome}")
 
 
-def _settle(steps: Sequence[Step]) -> str:
+def _settle(steps: Sequence[Replacement]) -> str:
     """Makes the files all old or all new, and says which. One that was edited is left alone."""
     written, pending, edited = [], [], []
     for step in steps:
@@ -128,7 +128,7 @@ def _settle(steps: Sequence[Step]) -> str:
     return f"reached only {names}; the files have changed since, so look them over"
 
 
-def _forget(path: str, steps: Sequence[Step]) -> None:
+def _forget(path: str, steps: Sequence[Replacement]) -> None:
     for leftover in [*(step.backup for step in steps), *(step.draft for step in steps), path]:
         with contextlib.suppress(OSError):
             os.unlink(leftover)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..core.findings import Edit, Problem
 from .errors import SourceError, reason
-from .journal import Step, journal_folder, journalled
+from .journal import Replacement, journal_folder, journalled
 from .paths import ancestors, is_within
 from .project import Project
 
@@ -99,7 +99,9 @@ def _replace_all(changes: list[_Change]) -> None:
     """All that can fill the disk happens first; then only renames are left."""
     token = secrets.token_hex(8)
     steps = {
-        one: Step.of(token, index, one.target, *(sha256(x).hexdigest() for x in (one.old, one.new)))
+        one: Replacement.of(
+            token, index, one.target, *(sha256(x).hexdigest() for x in (one.old, one.new))
+        )
         for index, one in enumerate(changes)
     }
     with contextlib.ExitStack() as cleanup:

@@ -16,7 +16,7 @@ class Request(TypedDict):
     protection: str  # the only one to try, if it is not empty
 
 
-class State(TypedDict, total=False):
+class Status(TypedDict, total=False):
     error: str  # why the command was not started
     protection: Protection
     status: int  # once its first process has ended

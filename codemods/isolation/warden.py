@@ -19,7 +19,7 @@ import psutil
 from . import connections, kernel
 from .cleanup import discard, end_run
 from .protections import Started, Unprotected, start
-from .protocol import STATE, Request, State
+from .protocol import STATE, Request, Status
 
 _POLL_MILLISECONDS = 20
 
@@ -69,7 +69,7 @@ def _attend(started: Started, folder: str) -> None:
             _tell(folder, {"protection": started.protection, "status": status})
 
 
-def _tell(folder: str, state: State) -> None:
+def _tell(folder: str, state: Status) -> None:
     draft = Path(folder, f"{STATE}.draft")
     while True:
         with contextlib.suppress(OSError):

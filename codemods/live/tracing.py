@@ -39,7 +39,7 @@ from ..runtime.recorder.recording import (
     Row,
     SiteSeen,
 )
-from . import operations
+from . import node_kinds
 from .history import History
 from .routes import read_history
 
@@ -191,9 +191,9 @@ class Traced:
         elif row.kind == "cut":
             node.op, node.form = "cut", cast(Form, row.detail)
         else:
-            node.form = operations.form_of(site, row.detail, node.scalar)
+            node.form = node_kinds.form_of(site, row.detail, node.scalar)
             node.accumulates = site.accumulates
-            node.op = operations.of_ghost(site)
+            node.op = node_kinds.of_ghost(site)
         if row.kind == "graph":
             self._describe_graph(node, rows, site)
         self.trace.nodes.append(node)
@@ -201,11 +201,11 @@ class Traced:
 
     def _describe_graph(self, node: Node, rows: list[Row], site: SiteSeen) -> None:
         types = [row.detail for row in rows]
-        node.op = operations.of_graph(types, site, bool(rows[-1].flags & LAYER and node.weights))
+        node.op = node_kinds.of_graph(types, site, bool(rows[-1].flags & LAYER and node.weights))
         node.saves = any(row.flags & SAVES for row in rows)
         if any(
             row.flags & SAVES_INPUTS
-            and operations.saves_weights(row.detail, len(row.parents + row.leaves))
+            and node_kinds.saves_weights(row.detail, len(row.parents + row.leaves))
             for row in rows
         ):
             views = ancestors(node.parents, lambda parent: parent.op in ("pass", "view"))

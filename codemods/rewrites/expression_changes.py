@@ -10,9 +10,9 @@ from typing import cast
 import libcst as cst
 
 from ..core.findings import Edit
+from .call_flags import with_flag, without_flag
 from .changes import Code, Copy, DropFlag, ExpressionChange, SetFlag, Template, Wrap
 from .excerpts import Excerpt, excerpt_around
-from .flags import with_flag, without_flag
 from .parsed_file import CannotRewrite, ParsedFile
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseList, cst.BaseDict)

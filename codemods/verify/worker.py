@@ -22,7 +22,7 @@ from ..core.findings import SetupError
 from ..core.search_path import holds_installed_packages
 from ..runtime.rehearsal.messages import Found, Plan, RehearsalResult
 
-_LAUNCHER = Path(__file__).parent.parent / "runtime" / "rehearsal" / "launch.py"
+_LAUNCHER = Path(__file__).parent.parent / "runtime" / "rehearsal" / "start.py"
 _SECONDS_TO_START = 300.0
 _SECONDS_OF_GRACE = 5.0
 # What an interpreter may need to find torch and its libraries. No token or key gets through.

@@ -24,7 +24,7 @@ _SETTINGS = "pyproject.toml"
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     """The choices that decide a repository's result. It is plain data, for other processes."""
 
     branch: str | None
@@ -53,7 +53,7 @@ def failure(target: Target, message: str) -> Record:
     return Record(failed_section(target.name, message), error=message)
 
 
-def mend(target: Target, plan: Plan, store: Store, scratch: str, jobs: int) -> Record:
+def mend(target: Target, plan: BatchPlan, store: Store, scratch: str, jobs: int) -> Record:
     """`scratch` is an empty folder for the copy of the sources."""
     if target.is_url:
         repository = Repository.fetch(target.location, store.clone_path(target))
@@ -85,7 +85,7 @@ def mend(target: Target, plan: Plan, store: Store, scratch: str, jobs: int) -> R
 
 
 def _still_holds(
-    record: Record, target: Target, plan: Plan, store: Store, repository: Repository
+    record: Record, target: Target, plan: BatchPlan, store: Store, repository: Repository
 ) -> bool:
     if (record.commit, record.plan) != (repository.commit, plan.stamp()):
         return False

@@ -17,7 +17,7 @@ from ...core.findings import SetupError
 from ...engine.lifeline import SECONDS_TO_STOP, end_with_parent
 from ...isolation.cleanup import end_run
 from ...runtime.probe.records import FOLDER_VARIABLE
-from .mend import Plan, failure, mend
+from .mend import BatchPlan, failure, mend
 from .store import Record, Store
 from .targets import Target
 
@@ -30,7 +30,7 @@ class _Worker(NamedTuple):
 
 def run_batch(
     targets: Sequence[Target],
-    plan: Plan,
+    plan: BatchPlan,
     store: Store,
     jobs: int,
     progress: Callable[[str, int, int], None],
@@ -58,7 +58,7 @@ def run_batch(
     return {target: records[target] for target in targets}
 
 
-def _start(target: Target, plan: Plan, store: Store, jobs: int) -> tuple[Connection, _Worker]:
+def _start(target: Target, plan: BatchPlan, store: Store, jobs: int) -> tuple[Connection, _Worker]:
     if sys.platform == "win32":
         os.environ["PYTHONSAFEPATH"] = "1"  # or a new Python imports from the current folder
         context = multiprocessing.get_context("spawn")
@@ -100,7 +100,7 @@ def _dismiss(worker: _Worker) -> None:
 
 
 def _work(
-    pipe: Connection, target: Target, plan: Plan, store: Store, scratch: str, jobs: int
+    pipe: Connection, target: Target, plan: BatchPlan, store: Store, scratch: str, jobs: int
 ) -> None:
     signal.signal(signal.SIGINT, _leave)
     end_with_parent(_leave)

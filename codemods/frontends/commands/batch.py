@@ -13,7 +13,7 @@ from . import flags, output
 from .progress import progress_bar
 
 if TYPE_CHECKING:
-    from ..batch.mend import Plan
+    from ..batch.mend import BatchPlan
     from ..batch.store import Store
     from ..batch.summary import Records
     from ..batch.targets import Target
@@ -69,14 +69,14 @@ def batch(**given: Any) -> int:
     return exit_code(records)
 
 
-def _plan(given: dict[str, Any]) -> Plan:
+def _plan(given: dict[str, Any]) -> BatchPlan:
     from ..batch.git import require_branch_name
-    from ..batch.mend import Plan
+    from ..batch.mend import BatchPlan
 
     require_rules([*given["select"], *given["ignore"]])
     if given["branch"] is not None:
         require_branch_name(given["branch"])
-    return Plan(
+    return BatchPlan(
         branch=given["branch"],
         verify=not given["no_verify"],
         allow_unverified=given["allow_unverified"],
@@ -87,7 +87,7 @@ def _plan(given: dict[str, Any]) -> Plan:
     )
 
 
-def _targets(given: dict[str, Any], plan: Plan) -> list[Target]:
+def _targets(given: dict[str, Any], plan: BatchPlan) -> list[Target]:
     from ..batch.targets import gather
 
     targets = gather(given["repositories"], given["list_files"])

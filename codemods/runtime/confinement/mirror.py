@@ -31,7 +31,7 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-class Location(NamedTuple):
+class Whereabouts(NamedTuple):
     place: str  # in the copy
     content: str  # the same once it has been copied, and until then the real file
 
@@ -51,9 +51,9 @@ class Mirror:
         leaves = os.path.isabs(target) and not is_within(target, self._folder)
         return self.root + target if leaves else target
 
-    def locate(self, path: str, follow: bool = True) -> Location:
+    def locate(self, path: str, follow: bool = True) -> Whereabouts:
         """Resolves an absolute path as the system would, if the run's changes were real."""
-        steps, links = [Location(self.root, self.root)], 0
+        steps, links = [Whereabouts(self.root, self.root)], 0
         names = self.original(path).split("/")[::-1]
         while names:
             name = names.pop()
@@ -63,7 +63,7 @@ class Mirror:
             place, content = f"{steps[-1].place}/{name}", f"{steps[-1].content}/{name}"
             real = self.original(place)
             if real.startswith(("/dev/", "/proc/", "/sys/")) and not is_within(real, "/dev/shm"):
-                return Location(*["/".join([real, *names[::-1]])] * 2)
+                return Whereabouts(*["/".join([real, *names[::-1]])] * 2)
             if real == self._folder:
                 place = content = real
             target = _target(content)
@@ -74,13 +74,13 @@ class Mirror:
                     del steps[1:]
                 names += self.original(target).split("/")[::-1]
                 continue
-            steps.append(Location(place, content))
+            steps.append(Whereabouts(place, content))
         return steps[-1]
 
     def _is_real(self, target: str) -> bool:
         return self.link_target(target) != target
 
-    def to_read(self, path: str, follow: bool = True) -> Location:
+    def to_read(self, path: str, follow: bool = True) -> Whereabouts:
         found = self.locate(path, follow)
         if posix.access(found.content, os.F_OK):
             return found

@@ -14,7 +14,7 @@ from ...torchspec.models import model_of
 from .messages import Site
 from .stage import stage
 from .standins.arguments import fitted, unstarred
-from .standins.frameworks import Unseen
+from .standins.frameworks import UnseenBase
 from .standins.library import call_library, library
 from .standins.members import member, set_member
 from .standins.modules import Layer, Module, ModuleDict, ModuleList
@@ -118,7 +118,7 @@ def _wrapped(sequence: Any, key: Any) -> int:
     return int(key % len(sequence))
 
 
-class Target:
+class Assignable:
     """The left of `owner.name = ...` and `owner[key] = ...`, also with `+=` and `del`."""
 
     def __init__(self, owner: Any) -> None:
@@ -147,7 +147,7 @@ class Target:
         del _owner(self)[key]
 
 
-def _owner(target: Target) -> Any:
+def _owner(target: Assignable) -> Any:
     return object.__getattribute__(target, "owner")
 
 
@@ -190,12 +190,12 @@ def call_back(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def bases(*given: Any) -> list[Any]:
     known = [base for base in given if not isinstance(base, Value)]
     if len(known) == len(given) or any(
-        isinstance(b, type) and issubclass(b, Unseen) for b in known
+        isinstance(b, type) and issubclass(b, UnseenBase) for b in known
     ):
         return known
     if any(getattr(base, "__module__", "") in ("typing", "enum") for base in known):
         return known
-    return [*(base for base in known if base not in (Module, object)), Unseen]
+    return [*(base for base in known if base not in (Module, object)), UnseenBase]
 
 
 @contextlib.contextmanager

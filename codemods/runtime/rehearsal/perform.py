@@ -8,7 +8,7 @@ from types import CodeType, SimpleNamespace
 
 from . import access
 from .control import Control, is_last, unpack
-from .imports import Importer
+from .importer import Importer
 from .messages import DRIVER, Found, Plan, RehearsalResult, Site
 from .primitives import Primitives
 from .stage import Halt, stage
@@ -47,7 +47,7 @@ def rehearse(
         call_site=lambda: stage.call_site,
         attribute=access.attribute,
         item=access.item,
-        target=access.Target,
+        target=access.Assignable,
         spread=spread,
         mapping=mapping,
         bases=access.bases,

@@ -20,7 +20,7 @@ import psutil
 
 from ...core.findings import Protection, SetupError
 from ...isolation.cleanup import discard, end_run, is_alive
-from ...isolation.protocol import STATE, Request, State
+from ...isolation.protocol import STATE, Request, Status
 from ...runtime.confinement.mirror import Mirror
 from ...runtime.confinement.variables import PROTECTION, REFUSED
 from ...runtime.probe.records import ORDERS, PRESENCE, RECORDING, STOP, Orders
@@ -162,9 +162,9 @@ def _wait_while(condition: Callable[[], object], seconds: float) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _state(folder: Path) -> State:
+def _state(folder: Path) -> Status:
     with contextlib.suppress(FileNotFoundError):
-        state: State = json.loads((folder / STATE).read_bytes())
+        state: Status = json.loads((folder / STATE).read_bytes())
         return state
     return {}
 

@@ -11,7 +11,7 @@ from .modules import Module
 from .values import Kind, Value, keeping, operands, unknown
 
 
-class Unseen(Module):
+class UnseenBase(Module):
     """A base class whose code is out of sight. It may be a module."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

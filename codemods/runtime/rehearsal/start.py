@@ -1,4 +1,4 @@
-"""The worker's script: `python launch.py fork|once`, under a Python that need not have gradmend."""
+"""The worker's script: `python start.py fork|once`, under a Python that need not have gradmend."""
 
 import importlib
 import json
@@ -16,11 +16,11 @@ def main() -> None:
     package = sys.modules["gradmend_runtime"] = types.ModuleType("gradmend_runtime")
     package.__path__ = [os.path.dirname(os.path.dirname(here))]
     try:
-        worker = importlib.import_module("gradmend_runtime.runtime.rehearsal.worker")
+        server = importlib.import_module("gradmend_runtime.runtime.rehearsal.server")
     except Exception as error:
         print(json.dumps({"unable": f"{type(error).__name__}: {error}"}), file=output, flush=True)
     else:
-        worker.serve(output, forks=sys.argv[1] == "fork")
+        server.serve(output, forks=sys.argv[1] == "fork")
 
 
 if __name__ == "__main__":
