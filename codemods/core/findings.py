@@ -10,6 +10,8 @@ from .faults import Fault, Span
 Verdict = Literal["verified", "refuted", "inconclusive", "not-run"]
 Severity = Literal["error", "warning"]
 Method = Literal["rehearsal", "run"]
+# How much of the real thing ran, most first. `meta` is real torch with shapes and no numbers.
+Rung = Literal["program", "torch", "meta", "stand-ins"]
 Protection = Literal["overlay", "landlock", "seatbelt", "audit-hook"]
 
 # What a repair does to the computation, which decides the checks that apply to it.
@@ -38,11 +40,13 @@ class Evidence(NamedTuple):
     headline: str = ""  # what went wrong in the original, or why the repair is not verified
     passed: tuple[str, ...] = ()  # a checklist of what holds with the repair, in sentences
     unchecked: tuple[str, ...] = ()  # the checks that did not apply, each with the reason
+    rung: Rung | None = None
+    beaten: tuple[str, ...] = ()  # a sentence for each other repair, on what struck it out
 
     @property
     def summary(self) -> str:
         """All of it as one paragraph."""
-        return " ".join((self.headline, *self.passed, *self.unchecked))
+        return " ".join((self.headline, *self.passed, *self.beaten, *self.unchecked))
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Repair:
     edits: tuple[Edit, ...]
     evidence: Evidence = field(default_factory=Evidence)
     makes_numbers: bool = False  # it turns a tensor into a Python number, as `.item()` does
+    consequence: str = ""  # a sentence on how the program then trains, where others differ in that
 
 
 class Note(NamedTuple):
@@ -73,6 +78,8 @@ class Finding:
     repair: Repair | None = None
     accepted: bool = False  # the repair is part of `Report.edits`
     why_no_patch: str = ""  # a sentence, where `repair` is None
+    # Repairs that all hold up and train differently. Then `repair` is None, until the user picks.
+    choices: tuple[Repair, ...] = ()
 
 
 class Notice(NamedTuple):
