@@ -56,6 +56,31 @@ CASES = [
 ]
 
 
+def edited(case, edits):
+    """The case's files with these edits, which are as in the JSON of a run over `lay_out`."""
+    files = case.before
+    for edit in sorted(edits, key=lambda edit: (edit["line"], edit["column"]))[::-1]:
+        name = edit["path"].partition("/")[2]
+        text = files[name].decode()
+        if edit["cell"] is None:
+            text = _with_edit(text, edit)
+        else:
+            notebook = json.loads(text)
+            cell = notebook["cells"][edit["cell"] - 1]
+            cell["source"] = _with_edit("".join(cell["source"]), edit)
+            text = json.dumps(notebook)
+        files[name] = text.encode()
+    return files
+
+
+def _with_edit(text, edit):
+    def offset(line, column):
+        return sum(map(len, text.splitlines(keepends=True)[: line - 1])) + column - 1
+
+    start, end = offset(edit["line"], edit["column"]), offset(edit["end_line"], edit["end_column"])
+    return text[:start] + edit["text"] + text[end:]
+
+
 def lay_out(folder, cases=CASES):
     """Copies each `before` into a subfolder with the name of its case."""
     for case in cases:

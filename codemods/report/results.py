@@ -35,6 +35,9 @@ class Fix:
     unchecked: tuple[str, ...]
     applied: bool
     edits: tuple[Edit, ...]
+    rung: findings.Rung | None = None
+    beaten: tuple[str, ...] = ()
+    consequence: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Finding:
     advice: str
     fix: Fix | None
     why_no_patch: str = ""
+    choices: tuple[Fix, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,7 @@ def _finding(outcome: Outcome, finding: findings.Finding) -> Finding:
         advice=finding.advice,
         why_no_patch=finding.why_no_patch,
         fix=_fix(outcome, finding.repair, outcome.applied(finding)) if finding.repair else None,
+        choices=tuple(_fix(outcome, choice, applied=False) for choice in finding.choices),
     )
 
 
@@ -150,4 +155,7 @@ def _fix(outcome: Outcome, repair: findings.Repair, applied: bool) -> Fix:
             Edit(*outcome.region_between(edit.path, edit.start, edit.end), text=edit.text)
             for edit in repair.edits
         ),
+        rung=repair.evidence.rung,
+        beaten=repair.evidence.beaten,
+        consequence=repair.consequence,
     )

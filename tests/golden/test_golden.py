@@ -1,10 +1,11 @@
 """Every golden case through one run of `gradmend fix`, and then really run under torch."""
 
+from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from golden_cases import CASES, files_in, lay_out
+from golden_cases import CASES, edited, files_in, lay_out
 from gradmend.rules import RULES
 from harness import run_gradmend, write_files
 from oracles import difference, leaks, program_of, reference_of, replace_after, trains, watch
@@ -38,9 +39,20 @@ def described(findings):
         lines.append(f"{place(found)}:{found['column']}: {title}: {found['message']}")
         lines += [f"  {place(note)}: {note['note']}" for note in found["trace"]]
         lines += [f"  assumed: {assumption}" for assumption in found["assumptions"]]
-        fix = found["fix"]
-        lines.append(f"  {fix['verdict']}: {fix['description']}" if fix else "  advice only")
+        if fix := found["fix"]:
+            lines.append(f"  {fix['verdict']}: {fix['description']}")
+        elif not found["choices"]:
+            lines.append("  advice only")
+        for choice in found["choices"]:
+            lines.append(f"  choice, {choice['verdict']}: {choice['description']}")
+            lines.append(f"    {choice['consequence']}")
     return "".join(f"{line}\n" for line in lines)
+
+
+def choices_of(case, report):
+    """The case's files with each of its choices taken."""
+    [choices] = [found["choices"] for found in findings_of(case, report)]
+    return [edited(case, choice["edits"]) for choice in choices]
 
 
 def refresh(root, report):
@@ -78,13 +90,17 @@ def seen(fixed):  # after `fixed`, which may refresh the files that are run here
         if case.expect == "repair":
             programs[case, "after"] = program_of(case, case.after)
             programs[case, "reference"] = reference_of(case)
+        elif case.expect == "choice":
+            programs[case, "reference"] = reference_of(case)
+            for number, files in enumerate(choices_of(case, fixed.first)):
+                programs[case, number] = program_of(case, files)
     return watch(programs)
 
 
 def test_every_rule_has_repairs_and_look_alikes():
     for expect in ("repair", "keep"):
         assert {case.rule for case in CASES if case.expect == expect} == set(RULES)
-    assert {case.expect for case in CASES} == {"repair", "advice", "keep"}
+    assert {case.expect for case in CASES} <= {"repair", "choice", "advice", "keep"}
 
 
 def test_every_file_is_analysed_in_full(fixed):
@@ -101,9 +117,9 @@ def test_fix_gives_the_expected_findings_and_bytes(case, fixed):
         assert case.rule in {found["rule"] for found in findings}
     assert fixed.once[case] == case.after
     outcomes = {f["fix"] and (f["fix"]["verdict"], f["fix"]["applied"]) for f in findings}
-    assert (
-        outcomes == {"repair": {("verified", True)}, "advice": {None}, "keep": set()}[case.expect]
-    )
+    assert outcomes == {"repair": {("verified", True)}, "keep": set()}.get(case.expect, {None})
+    verdicts = {choice["verdict"] for found in findings for choice in found["choices"]}
+    assert verdicts == ({"verified"} if case.expect == "choice" else set())
 
 
 @each("repair")
@@ -143,11 +159,25 @@ def test_after_gives_every_stepped_parameter_a_gradient(case, seen):
     assert seen[case, "after"].idle == 0
 
 
-@each("advice")
+@each("choice")
+def test_each_choice_ends_the_fault_and_trains_in_its_own_way(case, fixed, seen):
+    runs = [seen[case, number] for number in range(len(choices_of(case, fixed.first)))]
+    assert len(runs) > 1
+    assert [(run.error, leaks(run)) for run in runs] == [("", False)] * len(runs)
+    assert all(difference(one, other) for one, other in combinations(runs, 2))
+    if case.reference:
+        assert "" in [difference(run, seen[case, "reference"]) for run in runs]
+
+
+@each("advice", "choice")
 def test_advice_is_about_a_real_fault(case, seen):
     before = seen[case, "before"]
     if case.symptom == "severed":
         assert before.idle and not before.error
+    elif case.symptom == "stale":
+        assert before.stale and not before.error
+    elif case.symptom == "leak":
+        assert leaks(before)
     else:
         assert ERRORS[case.symptom] in before.error
 

@@ -48,6 +48,7 @@ def test_the_json_has_the_documented_shape(tmp_path):
                 "assumptions": ["optimizer trains rnn"],
                 "advice": "Detach it between steps.",
                 "why_no_patch": "",
+                "choices": [],
                 "fix": {
                     "description": "Detach `hidden` after the step.",
                     "verdict": "verified",
@@ -55,6 +56,9 @@ def test_the_json_has_the_documented_shape(tmp_path):
                     "evidence": "It raised before; now it trains.",
                     "passed": [],
                     "unchecked": [],
+                    "rung": None,
+                    "beaten": [],
+                    "consequence": "",
                     "applied": False,
                     "edits": [{**file, **edit, "text": "\n    hidden = hidden.detach()"}],
                 },
