@@ -34,6 +34,29 @@ class Edit(NamedTuple):
     text: str
 
 
+Happening = Literal[
+    "built",
+    "rebuilt",  # by the patch's own lines
+    "cut",  # a backward reaches less than it did in the original
+    "joined",  # it reaches more
+    "backward",
+    "retained",  # a backward that keeps its graph
+    "stepped",
+    "released",  # the graph left memory
+    "none kept",  # no graph from there outlasted its iteration
+]
+# The patch, or a place of the fault. Not a span, as the run may have had other repairs in it.
+Landmark = Literal["patch", "built", "backward", "expiry", "step"]
+
+
+class Moment(NamedTuple):
+    """Something that the patched program was seen to do."""
+
+    iteration: int  # 0 or 1
+    what: Happening
+    where: Landmark | None
+
+
 class Evidence(NamedTuple):
     verdict: Verdict = "not-run"
     method: Method | None = None
@@ -42,6 +65,7 @@ class Evidence(NamedTuple):
     unchecked: tuple[str, ...] = ()  # the checks that did not apply, each with the reason
     rung: Rung | None = None
     beaten: tuple[str, ...] = ()  # a sentence for each other repair, on what struck it out
+    course: tuple[Moment, ...] = ()  # of the patched run, around the fault
 
     @property
     def summary(self) -> str:

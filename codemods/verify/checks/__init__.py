@@ -7,6 +7,7 @@ from ...live.history import History
 from ..trial import Trial
 from . import preserved, symptoms
 from .comparison import Comparison, Unproven
+from .course import course_of
 
 
 def judge(trial: Trial, before: History, after: History, method: Method) -> Evidence:
@@ -25,4 +26,6 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
     except Unproven as failure:
         return Evidence(failure.verdict, method, str(failure))
     unchecked = tuple(f"Not checked: {what}." for what in runs.unchecked)
-    return Evidence("verified", method, headline, tuple(runs.passed), unchecked)
+    return Evidence(
+        "verified", method, headline, tuple(runs.passed), unchecked, course=course_of(runs)
+    )
