@@ -48,6 +48,8 @@ class FixCommand(CodemodCommand):
                 at = outcome.region(finding.span)
                 place = wording.place(at.path, at.cell, at.line)
                 self.warn(f"{place}: {finding.rule} is not repaired: {finding.message}")
+                if finding.choices:
+                    self.warn(f"{place}: {wording.choice_between(len(finding.choices))}")
         for notice in outcome.report.notices:
             self.warn(f"{outcome.shown(notice.path)}: {notice.message}")
         return libcst.parse_module(repaired) if outcome.written else tree

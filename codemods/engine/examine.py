@@ -11,6 +11,7 @@ from ..core.findings import Finding, Report, SetupError
 from ..files.project import Project
 from ..rules import RULES, tell
 from ..verify.trial import Verifier
+from . import picks
 from .mending import Case, Mending, edits_of
 from .observing import Analyser
 from .options import Options
@@ -75,29 +76,40 @@ def narrow(project: Project, report: Report, chosen: list[Finding], options: Opt
         return narrow_run(project, report, chosen, options)
     with ExitStack() as stack:
         verifier = stack.enter_context(closing(rehearser(options))) if options.verify else None
-        return keep_only(
-            report, chosen, Mending(project, Vetter(Analyser(Survey())), verifier, options)
-        )
+        return keep_only(project, report, chosen, Vetter(Analyser(Survey())), verifier, options)
 
 
-def keep_only(report: Report, chosen: list[Finding], mending: Mending) -> Report:
-    rest = [
-        replace(finding, accepted=False) for finding in report.findings if finding not in chosen
-    ]
+def keep_only(
+    project: Project,
+    report: Report,
+    chosen: list[Finding],
+    vetter: Vetter,
+    verifier: Verifier | None,
+    options: Options,
+) -> Report:
+    """`chosen` has findings of the report, and those with a choice `picks.picked`."""
+    decided = [finding.fault for finding in chosen]
+    rest = [replace(f, accepted=False) for f in report.findings if f.fault not in decided]
+    taken = [finding for finding in chosen if not finding.choices]
+    for pick in (finding for finding in chosen if finding.choices):
+        if reason := picks.objection(project, vetter, pick, taken):
+            rest.append(picks.reopened(pick, reason))
+        else:
+            taken.insert(0, pick)  # of repairs that fail together, the first is given up
     narrowed = replace(report, findings=rest, edits=[])
-    for program in _programs(chosen):
+    mending = Mending(project, vetter, verifier, options)
+    for program in _programs(taken):
         cases = [Case(f, iter(()), f.repair, accepted=f.repair is not None) for f in program]
         mending.verify(cases, narrowed.edits, may_retry=False)
         _conclude(narrowed, cases)
-    narrowed.findings.sort(key=lambda finding: finding.span)
+    narrowed.findings = sorted(map(picks.settled, narrowed.findings), key=lambda f: f.span)
     return narrowed
 
 
 def _programs(findings: list[Finding]) -> list[list[Finding]]:
     by_entry: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        scenario = finding.fault.scenario
-        by_entry[scenario.entry if scenario else ""].append(finding)
+        by_entry[picks.entry_of(finding)].append(finding)
     return list(by_entry.values())
 
 

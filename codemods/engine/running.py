@@ -65,7 +65,7 @@ def narrow_run(project: Project, report: Report, chosen: list[Finding], options:
     with closing(_Judges(files, options)) as judges:
         observer = _Either(Analyser(Survey()), judges.program)
         verifier = judges if options.verify else None
-        return keep_only(report, chosen, Mending(project, Vetter(observer), verifier, options))
+        return keep_only(project, report, chosen, Vetter(observer), verifier, options)
 
 
 def _with_rest(

@@ -64,7 +64,8 @@ class Job:
         from ..engine.examine import narrow
 
         report = narrow(outcome.project, outcome.report, chosen, self._options)
-        return replace(outcome, report=report)
+        # A choice that the user has just picked may edit a file that was not given.
+        return self._confined(replace(outcome, report=report))
 
     def write(self, outcome: Outcome) -> Outcome:
         from ..files.writing import write_all

@@ -42,7 +42,11 @@ def _story(finding: Finding) -> Iterator[str]:
         yield f"assuming: {assumption}"
     if finding.why_no_patch:
         yield f"no patch: {finding.why_no_patch}"
-    if finding.fix and finding.fix.verdict != "refuted":
+    for number, choice in enumerate(finding.choices, 1):
+        yield f"choice {number} ({choice.verdict}): {choice.description} {choice.consequence}"
+    if finding.choices:
+        yield wording.choice_between(len(finding.choices))
+    elif finding.fix and finding.fix.verdict != "refuted":
         yield f"repair ({finding.fix.verdict}): {finding.fix.description}"
     elif finding.advice:
         yield f"advice: {finding.advice}"

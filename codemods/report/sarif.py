@@ -84,15 +84,23 @@ def _rule(rule: Rule) -> Json:
 
 
 def _result(finding: Finding) -> Json:
+    message = wording.in_cell(finding.message, finding.cell, finding.line)
+    if finding.choices:
+        message = f"{message.removesuffix('.')}. {wording.choice_between(len(finding.choices))}"
     result: Json = {
         "ruleId": finding.rule,
         "level": finding.severity,
-        "message": _message(wording.in_cell(finding.message, finding.cell, finding.line)),
+        "message": _message(message),
         "locations": [_location(finding.path, finding.cell, _region(finding))],
         "properties": {"assumptions": finding.assumptions, "advice": finding.advice},
     }
     if finding.why_no_patch:
         result["properties"]["whyNoPatch"] = finding.why_no_patch
+    if finding.choices:  # not under `fixes`, whose first a tool may apply unasked
+        result["properties"]["choices"] = [
+            {"description": one.description, "consequence": one.consequence, "verdict": one.verdict}
+            for one in finding.choices
+        ]
     if finding.trace:
         steps = [
             _location(note.path, note.cell, _line(note.line))
@@ -118,7 +126,12 @@ def _fix(fix: Fix) -> Json:
             {"artifactLocation": _artifact(path), "replacements": replacements}
             for path, replacements in changes.items()
         ],
-        "properties": {"verdict": fix.verdict, "evidence": fix.evidence, "applied": fix.applied},
+        "properties": {
+            "verdict": fix.verdict,
+            "rung": fix.rung,
+            "evidence": fix.evidence,
+            "applied": fix.applied,
+        },
     }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
-from ..core.findings import Finding, Note
+from ..core.findings import Finding, Note, Repair
 from . import wording
 from .hunks import Hunk, Line, hunks
 from .outcome import Outcome, Region, in_a_file
@@ -21,6 +21,7 @@ _VERDICT_STYLES = {
     "not-run": "bold",
 }
 _FRAME_STYLE = "bold blue"
+_CHOICE_STYLE = "bold magenta"
 _NUMBER_WIDTH = 4
 _MARGIN = " " * _NUMBER_WIDTH
 _TAB_SIZE = 4
@@ -51,19 +52,34 @@ def _repair(outcome: Outcome, finding: Finding, width: int, with_diff: bool) -> 
         shown = wording.worth_showing(finding)
         yield from _remark(label if shown else "tried", repair.description, width)
         if shown and with_diff:
-            at = outcome.region(finding.span)
-            yield from _diff(hunks(outcome, repair.edits, context=1), seen=(at.path, at.cell))
-        evidence = repair.evidence
-        if evidence.verdict != "not-run" or outcome.action != "check":
-            style = _VERDICT_STYLES[evidence.verdict]
-            yield from _remark(wording.verdict(evidence), evidence.headline, width, style)
-            for mark, check in wording.checklist(evidence):
-                first, rest = f"{_MARGIN}   {mark} ", f"{_MARGIN}     "
-                yield from map(Text, _wrap(wording.printable(check), width, first, rest))
+            yield from _edits(outcome, finding, repair)
+        yield from _evidence(outcome, repair, width)
     if finding.why_no_patch:
         yield from _remark("no patch", finding.why_no_patch, width)
-    if finding.advice and not finding.accepted:
+    for number, choice in enumerate(finding.choices, 1):
+        yield _gutter()
+        yield from _remark(f"choice {number}", choice.description, width, _CHOICE_STYLE)
+        if choice.consequence:
+            yield from _remark("then", choice.consequence, width)
+        yield from _edits(outcome, finding, choice)
+        yield from _evidence(outcome, choice, width)
+    if wording.needs_advice(finding):
         yield from _remark("advice", finding.advice, width)
+
+
+def _edits(outcome: Outcome, finding: Finding, repair: Repair) -> Iterator[Text]:
+    at = outcome.region(finding.span)
+    return _diff(hunks(outcome, repair.edits, context=1), seen=(at.path, at.cell))
+
+
+def _evidence(outcome: Outcome, repair: Repair, width: int) -> Iterator[Text]:
+    evidence = repair.evidence
+    if evidence.verdict != "not-run" or outcome.action != "check":
+        style = _VERDICT_STYLES[evidence.verdict]
+        yield from _remark(wording.verdict(evidence), evidence.headline, width, style)
+    for mark, check in wording.checklist(evidence):
+        first, rest = f"{_MARGIN}   {mark} ", f"{_MARGIN}     "
+        yield from map(Text, _wrap(wording.printable(check), width, first, rest))
 
 
 def _frames(outcome: Outcome, finding: Finding, width: int) -> Iterator[Text]:

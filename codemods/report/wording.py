@@ -18,6 +18,11 @@ _CI_COMMAND = re.compile(
     re.IGNORECASE,
 )
 _METHODS = {"rehearsal": "rehearsal under torch", "run": "a run of the real program"}
+_RUNGS = {
+    "torch": " with real layers and shapes",
+    "meta": " with real layers and shapes, but no numbers",
+    "stand-ins": " with stand-ins for layers and shapes",
+}
 _PROTECTIONS = {
     "overlay": "on an overlay of the file system",
     "landlock": "in a throwaway copy, behind Landlock",
@@ -59,17 +64,28 @@ def verdict(evidence: Evidence) -> str:
     if evidence.method is None:
         return evidence.verdict
     link = "after" if evidence.verdict == "inconclusive" else "by"
-    return f"{evidence.verdict} {link} {_METHODS[evidence.method]}"
+    rung = _RUNGS.get(evidence.rung or "", "")
+    return f"{evidence.verdict} {link} {_METHODS[evidence.method]}{rung}"
 
 
 def checklist(evidence: Evidence) -> list[tuple[str, str]]:
     """Each check with its mark."""
-    return [("✓", text) for text in evidence.passed] + [("-", text) for text in evidence.unchecked]
+    marked = {"✓": evidence.passed, "✗": evidence.beaten, "-": evidence.unchecked}
+    return [(mark, text) for mark, texts in marked.items() for text in texts]
+
+
+def choice_between(number: int) -> str:
+    return f"{number} repairs train differently; `gradmend fix -i` asks which you mean."
 
 
 def worth_showing(finding: Finding) -> bool:
     """Whether there is a patch to show. A refuted one would invite the reader to copy it."""
     return finding.repair is not None and finding.repair.evidence.verdict != "refuted"
+
+
+def needs_advice(finding: Finding) -> bool:
+    """A rule's advice favours one repair, so it would prejudge a choice."""
+    return bool(finding.advice) and not (finding.accepted or finding.choices)
 
 
 def summary(outcome: Outcome) -> str:
@@ -78,12 +94,19 @@ def summary(outcome: Outcome) -> str:
     files = count(len(outcome.files), "file")
     if findings:
         sentences = [f"{count(len(findings), 'finding')} in {files}.", *_on_repairs(outcome)]
+        if undecided := sum(bool(finding.choices) for finding in findings):
+            sentences.append(on_choices(undecided))
     else:
         sentences = [] if problems else [f"No findings in {files}."]
     if problems:
         failed = len({problem.path for problem in problems})
         sentences.append(f"{count(failed, 'file')} could not be handled.")
     return " ".join(sentences)
+
+
+def on_choices(undecided: int) -> str:
+    need = "needs" if undecided == 1 else "need"
+    return f"{count(undecided, 'finding')} {need} your choice of repair: `gradmend fix -i` asks."
 
 
 def limits(outcome: Outcome, listed: Callable[[list[str]], str] = first_few) -> list[str]:

@@ -81,7 +81,7 @@ def test_a_branch_leaves_tree_index_and_hooks_alone(gradmend, tmp_path, leaky):
     assert change.startswith(":100755 100755 ")
     message = git("log", "-1", "--format=%B", "mend", cwd=leaky)
     assert message.startswith("Repair 1 autograd graph bug\n\nsrc/train.py:12: loss-total\n")
-    assert "Repair: " in message and "Verified by rehearsal under torch: " in message
+    assert "Repair: " in message and "Verified by rehearsal under torch" in message
 
 
 def test_someone_elses_branch_is_not_moved(batch, leaky):

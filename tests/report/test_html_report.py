@@ -6,10 +6,11 @@ from html.parser import HTMLParser
 
 import pytest
 from gradmend.core.faults import Leak, Place, Severed, Span
-from gradmend.report.html.life import Mend, life_after, life_before
+from gradmend.core.findings import Evidence, Moment
+from gradmend.report.html.life import life_before
 from gradmend.report.html.page import failed_section, page, section_of
 from harness import PATIENCE
-from outcomes import SCRIPT, outcome_in
+from outcomes import SCRIPT, VERIFIED, outcome_in
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -52,63 +53,34 @@ PLACE = Place(Span("train.py", 1, 0, 1, 1))
 
 
 @pytest.mark.parametrize(
-    ("changes", "effect", "before", "after"),
+    ("changes", "told"),
     [
-        (
-            {},
-            "cut",
-            " | built freed stepped | reused raises",
-            " | built freed stepped | cut used backward",
-        ),
-        (
-            {"route": "reused"},
-            "cut",
-            "built | used freed stepped | reused raises",
-            "built cut | used backward stepped | used backward",
-        ),
-        (
-            {"route": "reused", "kind": "outdated"},
-            "recompute",
-            "built | used stepped | reused raises",
-            " | rebuilt used backward | rebuilt used backward",
-        ),
-        (
-            {"route": "shared", "stepped_between": True},
-            "recompute",
-            " | built freed stepped reused raises | ",
-            " | built freed stepped rebuilt used backward | ",
-        ),
-        (
-            {"route": "shared", "behind": ("rnn",)},
-            "cut",
-            " | built freed reused raises | ",
-            " | built copy cut backward used backward | ",
-        ),
-        (
-            {"route": "shared"},
-            "retain",
-            " | built freed reused raises | ",
-            " | built retained used backward | ",
-        ),
+        ({}, " | built freed stepped | reused raises"),
+        ({"route": "reused"}, "built | used freed stepped | reused raises"),
+        ({"route": "reused", "kind": "outdated"}, "built | used stepped | reused raises"),
+        ({"route": "shared", "stepped_between": True}, " | built freed stepped reused raises | "),
+        ({"route": "shared"}, " | built freed reused raises | "),
         (
             Leak(route="summed", built=PLACE, used=PLACE, loop=PLACE.span),
-            "cut",
             " | built summed | built summed",
-            " | built cut | built cut",
         ),
-        (
-            Severed(built=PLACE, used=PLACE, backward=PLACE),
-            "reconnect",
-            " | built cut no gradient | ",
-            " | built joined backward | ",
-        ),
+        (Severed(built=PLACE, used=PLACE, backward=PLACE), " | built cut no gradient | "),
     ],
 )
-def test_the_picture_follows_the_fault_and_the_repair(tmp_path, changes, effect, before, after):
+def test_the_picture_follows_the_fault(tmp_path, changes, told):
     [finding] = outcome_in(tmp_path).findings
     fault = replace(finding.fault, **changes) if isinstance(changes, dict) else changes
-    assert story(life_before(fault)) == before
-    assert story(life_after(fault, Mend(effect, finding.span))) == after
+    assert story(life_before(fault)) == told
+
+
+def test_a_repair_is_drawn_as_it_ran_and_not_at_all_if_it_did_not(tmp_path):
+    def rows(evidence):
+        parsed = Parsed(section_of(outcome_in(tmp_path, evidence=evidence), "")["markup"])
+        return dict(parsed.tags)["svg"]["aria-label"].split("; ")[1:]
+
+    course = (Moment(0, "rebuilt", "patch"), Moment(1, "retained", "backward"))
+    assert rows(VERIFIED._replace(course=course)) == ["repaired: rebuilt, retained"]
+    assert rows(Evidence()) == rows(Evidence("inconclusive", "rehearsal")) == []
 
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")

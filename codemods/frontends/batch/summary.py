@@ -27,6 +27,11 @@ def status_of(record: Record) -> str:
     return "repaired" if record.repairs == len(record.report["findings"]) else "findings"
 
 
+def _undecided(record: Record) -> int:
+    """A record from before there were choices has no such key."""
+    return sum(bool(finding.get("choices")) for finding in record.report.get("findings", []))
+
+
 def exit_code(records: Records) -> int:
     if any(record.error or record.report["errors"] for record in records.values()):
         return 2
@@ -44,6 +49,7 @@ def batch_json(records: Records, store: Store) -> dict[str, Any]:
             "commit": record.commit,
             "git_dir": record.git_dir,
             "repairs": record.repairs,
+            "choices": _undecided(record),
             "patch": store.patch_path(target) if record.repairs else None,
             "branch": record.plan["branch"] if record.branch_commit else None,
             "branch_commit": record.branch_commit,
@@ -79,11 +85,13 @@ def batch_table(records: Records) -> Table:
 
 
 def complaints(records: Records) -> list[str]:
-    """What went wrong, or was cut short, in each repository."""
+    """What went wrong, was cut short or is left to choose in each repository."""
     lines = []
     for target, record in records.items():
         if record.error:
             lines.append(f"error: {target.name}: {record.error}")
+        if undecided := _undecided(record):
+            lines.append(f"note: {target.name}: {wording.on_choices(undecided)}")
         for notice in record.report.get("notices", []):
             lines.append(f"note: {target.name}: {notice['path']}: {notice['message']}")
         if untraced := record.report.get("backwards", {}).get("untraced"):
@@ -101,6 +109,8 @@ def batch_summary(records: Records, store: Store) -> str:
     parts = [f"{wording.count(patches, 'patch', 'patches')} in {store.folder}"]
     if branches := sum(bool(record.branch_commit) for record in records.values()):
         parts.append(wording.count(branches, "branch", "branches"))
+    if undecided := sum(map(_undecided, records.values())):
+        parts.append(f"{wording.count(undecided, 'choice')} left to make")
     if resumed := sum(record.resumed for record in records.values()):
         parts.append(f"{resumed} kept from an earlier run")
     if failed := sum(bool(record.error) for record in records.values()):

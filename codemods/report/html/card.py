@@ -15,7 +15,9 @@ from .picture import picture
 
 
 def status_of(finding: Finding) -> str:
-    return finding.repair.evidence.verdict if finding.repair else "advice"
+    if finding.repair:
+        return finding.repair.evidence.verdict
+    return "choice" if finding.choices else "advice"
 
 
 def card(outcome: Outcome, finding: Finding) -> Element:
@@ -39,7 +41,8 @@ def card(outcome: Outcome, finding: Finding) -> Element:
         _remark("Assuming", "; ".join(assumptions)) if assumptions else None,
         *(_repair(outcome, finding, finding.repair) if finding.repair else ()),
         _remark("No patch", finding.why_no_patch) if finding.why_no_patch else None,
-        _remark("Advice", finding.advice) if finding.advice and not finding.accepted else None,
+        *(_choice(outcome, number, one) for number, one in enumerate(finding.choices, 1)),
+        _remark("Advice", finding.advice) if wording.needs_advice(finding) else None,
         data_rule=finding.rule,
         data_severity=finding.severity,
         data_status=status,
@@ -63,7 +66,22 @@ def _repair(outcome: Outcome, finding: Finding, repair: Repair) -> Iterator[Elem
     yield _remark("Repair" if shown else "Tried", repair.description)
     if shown:
         yield from map(_side_by_side, hunks(outcome, repair.edits, context=2))
-    if repair.evidence.summary:
+    yield from _evidence(repair)
+
+
+def _choice(outcome: Outcome, number: int, choice: Repair) -> Element:
+    return tag(
+        "div",
+        "option",
+        _remark(f"Choice {number}", choice.description),
+        _remark("Then", choice.consequence) if choice.consequence else None,
+        *map(_side_by_side, hunks(outcome, choice.edits, context=2)),
+        *_evidence(choice),
+    )
+
+
+def _evidence(repair: Repair) -> Iterator[Element]:
+    if repair.evidence.verdict != "not-run":
         yield _remark(wording.verdict(repair.evidence).capitalize(), repair.evidence.headline)
     if checks := wording.checklist(repair.evidence):
         items = (tag("li", "", *prose(check), data_mark=mark) for mark, check in checks)

@@ -1,11 +1,11 @@
-"""A graph's life over two iterations as a list of events, before a repair and after it."""
+"""A graph's life over two iterations as a list of events, as it is and as the repair ran."""
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
 from ...core.faults import Fault, Leak, Lingering, Place, Reuse, Severed, Span
-from ...core.findings import Effect
+from ...core.findings import Happening, Moment
 
 # What an event does to the graph that the picture follows.
 Change = Literal[
@@ -18,6 +18,13 @@ Change = Literal[
 ]
 Tone = Literal["plain", "fault", "repair"]
 SETUP, FIRST, SECOND = 0, 1, 2
+_CHANGES: dict[Happening, Change] = {
+    "built": "build",
+    "rebuilt": "build",
+    "cut": "cut",
+    "backward": "end",
+    "released": "end",
+}
 
 
 class Event(NamedTuple):
@@ -26,11 +33,6 @@ class Event(NamedTuple):
     change: Change
     span: Span | None
     tone: Tone = "plain"
-
-
-class Mend(NamedTuple):
-    effect: Effect
-    span: Span  # where the repair edits
 
 
 def life_before(fault: Fault) -> list[Event]:
@@ -59,27 +61,16 @@ def life_before(fault: Fault) -> list[Event]:
     return _each_iteration(fault, *events) if again == FIRST and fault.kind == "stale" else events
 
 
-def life_after(fault: Fault, mend: Mend) -> list[Event]:
-    if isinstance(fault, Leak):
-        built = Event(FIRST, "built", "build", fault.built.span)
-        return _each_iteration(fault, built, _cut(FIRST, mend))
-    if isinstance(fault, Severed):
-        return _each_iteration(
-            fault,
-            Event(FIRST, "built", "build", None),
-            Event(FIRST, "joined", "none", mend.span, "repair"),
-            Event(FIRST, "backward", "end", _span(fault.backward)),
-        )
-    assert isinstance(fault, Reuse)
-    again = _phase_of_reuse(fault)
-    use = [
-        Event(again, "used", "none", fault.used.span),
-        Event(again, "backward", "end", _span(fault.backward)),
-    ]
-    if fault.route == "reused" and mend.effect == "recompute":
-        return _each_iteration(fault, Event(FIRST, "rebuilt", "build", mend.span, "repair"), *use)
-    events = [*_mended_first_use(fault, mend, again), *use]
-    return _each_iteration(fault, *events) if again == FIRST else events
+def life_after(fault: Fault, course: tuple[Moment, ...], patch: Span) -> list[Event]:
+    """What the run of the patched program showed."""
+    events = []
+    for iteration, what, where in course:
+        if iteration and not in_a_loop(fault):
+            break
+        span = patch if where == "patch" else _span(getattr(fault, where) if where else None)
+        tone: Tone = "repair" if where == "patch" else "plain"
+        events.append(Event(FIRST + iteration, what, _CHANGES.get(what, "none"), span, tone))
+    return events
 
 
 def _first_use(fault: Reuse) -> list[Event]:
@@ -93,28 +84,6 @@ def _first_use(fault: Reuse) -> list[Event]:
     if fault.step and (fault.stepped_between or fault.route != "shared"):
         events.append(Event(FIRST, "stepped", "spend", fault.step.span))
     return events
-
-
-def _mended_first_use(fault: Reuse, mend: Mend, again: int) -> list[Event]:
-    built, *rest = _first_use(fault)
-    harmless = [
-        event._replace(change="none", label="backward" if event.label == "freed" else event.label)
-        for event in rest
-    ]
-    if mend.effect == "recompute":
-        return [built, *rest, Event(again, "rebuilt", "build", mend.span, "repair")]
-    if mend.effect == "retain":
-        return [built, Event(FIRST, "retained", "none", mend.span, "repair"), *harmless[1:]]
-    if fault.route == "shared" and fault.behind and not fault.constant:
-        # The second backward needs the graph, so it is the first that the cut keeps from it.
-        return [built, Event(FIRST, "copy cut", "none", mend.span, "repair"), *harmless]
-    if fault.route == "reused":
-        return [built, _cut(SETUP, mend), *harmless]
-    return [built, *rest, _cut(again, mend)]
-
-
-def _cut(phase: int, mend: Mend) -> Event:
-    return Event(phase, "reset" if mend.effect == "reset" else "cut", "cut", mend.span, "repair")
 
 
 def _phase_of_reuse(fault: Reuse) -> int:

@@ -109,6 +109,7 @@ def _summary(sections: Sequence[Section]) -> Element:
         "files": sum(section["files"] for section in sections),
         "findings": len(findings),
         "verified repairs": sum(finding["status"] == "verified" for finding in findings),
+        "choices to make": sum(finding["status"] == "choice" for finding in findings) or None,
         "failures": sum(section["errors"] for section in sections) or None,
     }
     tiles = (

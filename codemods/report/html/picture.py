@@ -1,4 +1,4 @@
-"""Drawing a graph's life as an SVG time line: one row as it is, one as repaired."""
+"""Drawing a graph's life as an SVG time line: a row as it is, and one for each repair that ran."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ...core.faults import Span
 from ...core.findings import Finding, Repair
 from .. import wording
 from ..outcome import Outcome, in_a_file
-from .life import FIRST, SECOND, SETUP, Event, Mend, in_a_loop, life_after, life_before
+from .life import FIRST, SECOND, SETUP, Event, in_a_loop, life_after, life_before
 from .markup import tag
 
 _WIDTH, _LEFT, _HEAD, _ROW = 1000, 84, 26, 74
@@ -20,8 +20,10 @@ Bounds = dict[int, tuple[float, float]]
 
 def picture(outcome: Outcome, finding: Finding) -> Element:
     rows = {"as it is": life_before(finding.fault)}
-    if finding.repair and finding.repair.edits and wording.worth_showing(finding):
-        rows["repaired"] = life_after(finding.fault, _mend(outcome, finding.repair))
+    repairs = {f"choice {number}": one for number, one in enumerate(finding.choices, 1)}
+    for name, repair in ({"repaired": finding.repair} if finding.repair else repairs).items():
+        if course := repair.evidence.course:
+            rows[name] = life_after(finding.fault, course, _patched_at(outcome, repair))
     bounds = _bounds(list(rows.values()))
     height = _HEAD + _ROW * len(rows)
     story = "; ".join(f"{name}: {', '.join(e.label for e in row)}" for name, row in rows.items())
@@ -42,12 +44,12 @@ def picture(outcome: Outcome, finding: Finding) -> Element:
     return svg
 
 
-def _mend(outcome: Outcome, repair: Repair) -> Mend:
+def _patched_at(outcome: Outcome, repair: Repair) -> Span:
     # The last edit is the one nearest the reuse; earlier ones prepare it or drop a retain_graph.
     edit = next((edit for edit in reversed(repair.edits) if edit.text), repair.edits[-1])
     source = outcome.project.source(edit.path)
     position = source.position(edit.start)
-    return Mend(repair.effect, Span(edit.path, *position, *position))
+    return Span(edit.path, *position, *position)
 
 
 def _bounds(rows: list[list[Event]]) -> Bounds:
