@@ -54,14 +54,14 @@ def diff(**given: Any) -> int:
     and write nothing.
 
     Piped or redirected, standard output is a patch that `git apply` takes, and the findings go
-    to standard error. Verification executes your statements, on stand-ins, under torch.
+    to standard error. Verification executes your statements under torch.
     """
     return _carry_out("diff", given)
 
 
 @click.command(short_help="Write the verified repairs.")
 @_paths
-@click.option("-i", "--interactive", is_flag=True, help="Ask about each repair.")
+@click.option("-i", "--interactive", is_flag=True, help="Ask about each repair, and each choice.")
 @flags.selection
 @flags.force_exclude
 @_format
@@ -72,7 +72,7 @@ def fix(**given: Any) -> int:
     """Write the verified repairs into the files at PATH (default: the current folder).
 
     `fix -` reads standard input and writes the result to standard output. Verification executes
-    your statements, on stand-ins, under torch.
+    your statements under torch.
     """
     return _carry_out("fix", given)
 
