@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import random
 import re
+import signal
 import sys
 import tempfile
 import warnings
@@ -28,6 +29,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 _BACKWARDS = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+_CPU_SECONDS = 20  # for one program; a wrong patch can make a loop endless
 
 
 @dataclass
@@ -196,11 +198,13 @@ def watch(files, context, mode):
         _cloning() if mode else contextlib.nullcontext(),
     ):
         try:
+            signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
             if os.path.exists(context):
                 exec(Path(context).read_bytes(), names)
             exec(files["main.py"], names)
         except (Exception, SystemExit) as error:
             watcher.seen.error = f"{type(error).__name__}: {error}"
+        signal.setitimer(signal.ITIMER_PROF, 0)
     watcher.seen.printed = [float(n) for n in re.findall(r"-?\d+\.\d+", output.getvalue())]
     watcher.seen.most_kept = _most_kept(watcher.lives)
     watcher.seen.starved = sum(not fed for fed in watcher.fed.values())
@@ -221,6 +225,7 @@ def watch_case(programs):
 
 def main():
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGPROF, lambda *_: sys.exit("it does not end"))
     sys.dont_write_bytecode = True
     torch.set_num_threads(1)
     torch.optim.SGD([torch.zeros(1)], lr=1)  # the first optimizer imports much; pay for it once
