@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -47,6 +48,7 @@ class Replay:
         self.versions = Versions(trace.writes)
         self.ledger = Ledger()
         self.freed_by: dict[Node, Backward] = {}
+        self.compiled = _compiled(trace)
         for event in trace.events:
             if isinstance(event, Backward):
                 self.passes.append(self._backward(event))
@@ -74,7 +76,8 @@ class Replay:
         # What torch did outranks the model, which cannot see into hooks or compiled code.
         may_raise = event.observed != "passed"
         for node in current.sure:
-            if not node.saves:
+            fused = self.compiled.get(node)
+            if not (node.saves or fused):
                 continue
             freer = self.freed_by.get(node)
             if freer and may_raise and may_both_happen(freer, event):
@@ -83,6 +86,11 @@ class Replay:
             if write and (may_raise or write.silent):
                 current.spoilt[node] = write
             if not event.retain:
+                self.freed_by.setdefault(node, event)
+        # One node in torch's graph: a backward through any part of it frees the whole.
+        calls = {id(fused): fused for node in current.sure if (fused := self.compiled.get(node))}
+        for fused in () if event.retain else calls.values():
+            for node in fused:
                 self.freed_by.setdefault(node, event)
         if event.fills_grad:
             self.ledger.accumulate(event, (w for w in current.reached if _receives(w, event)))
@@ -93,6 +101,16 @@ class Replay:
         for weights in step.optimizer.weights if step.by_hand else with_gradient:
             write = Write(step.time, step.place, weights.storage, step.silent, step.guesses, step)
             self.versions.add(write)
+
+
+def _compiled(trace: Trace) -> dict[Node, list[Node]]:
+    """The operations that compiled code ran, each with all that are one node with it, if any."""
+    found: dict[Node, list[Node]] = {}
+    for call in trace.compiled:
+        start, end = (bisect_left(trace.nodes, time, key=by_time) for time in call[:2])
+        nodes = [node for node in trace.nodes[start:end] if node.op not in ("pass", "view", "cut")]
+        found.update(dict.fromkeys(nodes, nodes if call.is_one_node else []))
+    return found
 
 
 def _receives(weights: Weights, backward: Backward) -> bool:

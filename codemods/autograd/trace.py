@@ -195,6 +195,7 @@ class Backward:
     guesses: frozenset[int] = frozenset()  # the open conditions under which it ran
     scalar: bool = True  # False where it was given a gradient to start from
     observed: Error | Literal["passed"] | None = None  # what torch did, in a real run
+    retain_refused: bool = False  # compiled code raised on its `retain_graph=True`, in a real run
 
 
 @dataclass(eq=False, slots=True)
@@ -288,6 +289,23 @@ class Reset:
     detaches: bool
 
 
+class CompiledCall(NamedTuple):
+    """The times between which compiled code ran."""
+
+    start: int
+    end: int
+    is_one_node: bool  # False where the compiler may have split it into several graphs
+
+
+@dataclass(eq=False, slots=True)
+class Replica:
+    """A network under DistributedDataParallel."""
+
+    weights: list[Weights]
+    allows_unused: bool = False
+    forwards: list[int] = field(default_factory=list)  # the times of those with autograd on
+
+
 Event = Backward | Step | Zero | Keep | Snapshot | Reset
 
 
@@ -304,6 +322,8 @@ class Trace:
     events: list[Event] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     handovers: list[Handover] = field(default_factory=list)
+    compiled: list[CompiledCall] = field(default_factory=list)
+    replicas: list[Replica] = field(default_factory=list)
     # The run began at a function that nothing in sight calls, so its caller may have switched
     # autograd off, or may send the result backward.
     caller_unseen: bool = False

@@ -169,6 +169,15 @@ class Rebuild(NamedTuple):
     creations: tuple[Place, ...] = ()  # where its parameters were made, which must not recur
 
 
+class Wrapped(NamedTuple):
+    """Two backwards meet under a wrapper that rules out `retain_graph=True`."""
+
+    by: Literal["compile", "ddp"]
+    together: tuple[Place, ...]  # all that meet there before a step or a zeroing, in order
+    is_one_node: bool = False  # only the compiler has joined their graphs
+    refuses_retain: bool = False  # the first has the flag, and compiled code raised on it
+
+
 @dataclass(frozen=True, kw_only=True)
 class Fault:
     """What every family of faults tells."""
@@ -224,6 +233,7 @@ class Reuse(Lingering):
     rivals: bool = False  # the two backwards may be meant for different optimizers
     stop_gradients: tuple[StopGradient, ...] = ()  # between the expired graph and `behind`
     rebuild: Rebuild = field(default_factory=Rebuild)
+    wrapped: Wrapped | None = None
 
     @property
     def places(self) -> list[Place]:

@@ -21,6 +21,7 @@ Effect = Literal[
     "split",  # a total that was also the loss is parted into this step's loss and a float
     "recompute",  # a forward pass is repeated or moved
     "retain",  # retain_graph=True where two losses train one graph before any step
+    "merge",  # such losses are added up, and one backward takes the place of theirs
     "reconnect",  # a cut is removed
 ]
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..autograd.trace import Trace
-from ..core.faults import Fault, Span
+from ..core.faults import Fault, Reuse, Span
 from .cuts.needs import Edge, needed
 from .cuts.search import CutFinder
 from .leaks import find_growth, is_leak, leak_faults
@@ -45,8 +45,15 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
         for fault in found:
             if fault.used.span.is_in_file and seen.isdisjoint(fault.identities):
                 faults.append((fault, index))
+            elif isinstance(fault, Reuse) and fault.wrapped:
+                # A repair must suit the path that compiles or distributes the network too.
+                faults = [(fault, index) if _is_bare(old, fault) else (old, k) for old, k in faults]
             seen.update(fault.identities)
     return faults
+
+
+def _is_bare(old: Fault, fault: Reuse) -> bool:
+    return isinstance(old, Reuse) and not old.wrapped and old.identities == fault.identities
 
 
 def _grouped(conflicts: list[Conflict]) -> list[list[Conflict]]:

@@ -20,6 +20,7 @@ class Observation(NamedTuple):
     faults: tuple[Fault, ...]
     mistakes: int = 0  # operations that are sure to raise for another reason
     stops: tuple[tuple[object, int], ...] = ()  # in each sound run, how often a gradient is cut off
+    hazards: frozenset[str] = frozenset()  # what `torch.compile` or DDP forbids, as clauses
 
     def cuts_more_than(self, earlier: Observation) -> bool:
         """Code that only leaks graphs in one program may be trained through in another."""
@@ -58,7 +59,8 @@ class Analyser:
             for entry, analysis in analyses.items()
             for name, count in analysis.stops.items()
         )
-        return Observation(tuple(distinct(analyses)), len(mistakes), stops)
+        hazards = frozenset().union(*(analysis.hazards for analysis in analyses.values()))
+        return Observation(tuple(distinct(analyses)), len(mistakes), stops, hazards)
 
 
 class Version(NamedTuple):

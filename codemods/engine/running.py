@@ -104,7 +104,7 @@ class _Watcher:
 
     def observe(self, project: Project, fault: Fault, edited: frozenset[str]) -> Observation:
         if project is self._project:
-            return Observation(tuple(self.known))
+            return Observation(tuple(self.known), hazards=self.program.run(project).hazards)
         run, horizon = self.program.run(project), self._horizon
         if run.failed and not run.went_past_a_crash:
             return Observation((), mistakes=1)
@@ -113,7 +113,8 @@ class _Watcher:
             return Observation((), mistakes=1)
         # A fault beyond where the original's crash ended it is not of the repair's making.
         return Observation(
-            tuple(s.fault for s in run.sightings if horizon is None or s.backwards < horizon)
+            tuple(s.fault for s in run.sightings if horizon is None or s.backwards < horizon),
+            hazards=run.hazards,
         )
 
     def look_further(self, version: Version) -> bool:

@@ -22,7 +22,15 @@ _MOST_UNCOVERED = 3  # faults in a row that one repair may uncover and go on to 
 _NO_CANDIDATE = "no change was found that is sure to leave the rest of the program as it is"
 _CHOSEN_BY_NAME = "which of two patches is right rests on a guess from a name"
 # A repair made of several is verified as the one that changes the computation most.
-_BY_WEIGHT: tuple[Effect, ...] = ("cut", "retain", "split", "reset", "recompute", "reconnect")
+_BY_WEIGHT: tuple[Effect, ...] = (
+    "cut",
+    "retain",
+    "split",
+    "reset",
+    "recompute",
+    "reconnect",
+    "merge",
+)
 
 
 class Aftermath(NamedTuple):
@@ -119,6 +127,8 @@ class Vetter:
             return f"cannot be written: {error.problem.message}"
         if after.mistakes > before.mistakes:
             return "would make other code raise that uses the same value"
+        if hazards := after.hazards - before.hazards:
+            return min(hazards)
         if after.cuts_more_than(before):
             return "would take the gradient from another backward that needs it"
         unmoved = Version.of(project, ())

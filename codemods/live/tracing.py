@@ -10,12 +10,14 @@ from typing import Any, cast
 from ..autograd.graph import ancestors, mark_scalars, propagate
 from ..autograd.trace import (
     Backward,
+    CompiledCall,
     Error,
     Form,
     Held,
     Keep,
     Node,
     Optimizer,
+    Replica,
     Reset,
     Saved,
     Snapshot,
@@ -40,6 +42,7 @@ from ..runtime.recorder.recording import (
     SiteSeen,
 )
 from . import node_kinds
+from .compiled_calls import compiled_rows
 from .history import History
 from .routes import read_history
 
@@ -79,6 +82,7 @@ class Traced:
         self._weights = [self._leaf(LeafSeen(*leaf)) for leaf in recording["leaves"]]
         self._nodes: dict[int, Node] = {}
         self._optimizers: dict[int, Parameters] = {}
+        self._replicas: dict[int, Replica] = {}
         self._clock = 0
         self._times: list[int] = []  # of each event
 
@@ -92,6 +96,7 @@ class Traced:
         self.starved: dict[Optimizer, bool] = {}  # none of its steps found a gradient
         self.iteration_ends: list[tuple[int, Level]] = []
         self._read()
+        self._mark_compiled()
         propagate(self.trace.nodes)
         mark_scalars(self.trace)
         # When torch let go of each node that it has.
@@ -149,6 +154,13 @@ class Traced:
         for row in self.recording["probed"]:
             if row in self._nodes:
                 self._nodes[row].probed = True
+
+    def _mark_compiled(self) -> None:
+        # Only the run with compilation on can tell whether the compiler made one graph of a call.
+        is_one_node = any(event.facts.get("only_compiled") for event in self._events)
+        for rows in compiled_rows(self._events, self._rows):
+            if times := [self._nodes[row].time for row in rows if row in self._nodes]:
+                self.trace.compiled.append(CompiledCall(times[0], times[-1] + 1, is_one_node))
 
     def _owners(self) -> dict[int, int]:
         """For each inner node that serves one result alone, that result. They become one node."""
@@ -228,7 +240,13 @@ class Traced:
             events.append(Keep(time, place, facts["container"], tuple(kept)))
         elif event.kind == "reset":
             events.append(Reset(time, place, tuple(facts["slot"]), facts["detaches"]))
-        elif not (place.stack and place.stack[-1].span == place.span):
+        elif event.kind == "replica":
+            if "leaves" in facts:
+                replica = Replica(self._listed(facts), facts["allows_unused"])
+                self._replicas[facts["network"]] = replica
+                self.trace.replicas.append(replica)
+            self._replicas[facts["network"]].forwards.append(time)
+        elif event.kind == "compiled" or not (place.stack and place.stack[-1].span == place.span):
             return  # a library's loop that recorded only one iteration is no loop
         elif event.kind == "snapshot":
             events.append(Snapshot(time, place.stack, tuple(map(self._held, facts["held"]))))
@@ -262,7 +280,7 @@ class Traced:
                 roots.append(self._nodes[row])
         retain = facts["create_graph"] if facts["retain_graph"] is None else facts["retain_graph"]
         event = Backward(self._tick(), place, tuple(roots), retain, facts["fills_grad"])
-        event.scalar = facts["scalar"]
+        event.scalar, event.retain_refused = facts["scalar"], "retain_refused" in facts
         event.observed = _ERRORS.get(facts["trouble"], "passed")
         if facts["inputs"] is not None:
             event.inputs = tuple(

@@ -13,7 +13,7 @@ from .proposals import Attempts, Proposal, attempt, file_at
 def propose(project: Project, fault: Reuse) -> Attempts:
     if fault.rivals:
         yield CannotRewrite("the code does not show which network each loss is meant to train")
-    elif fault.kind == "freed" and fault.behind and not fault.stepped_between:
+    elif fault.kind == "freed" and fault.behind and not (fault.stepped_between or fault.wrapped):
         yield from attempt(_retain, project, fault)
 
 

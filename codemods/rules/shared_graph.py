@@ -5,6 +5,11 @@ from ..repairs.proposals import Proposer
 from .rule import Rule, needs_new_pass
 from .story import Story
 
+_NO_FLAG = {
+    "compile": " Compiled code may raise on `retain_graph=True`.",
+    "ddp": " With `retain_graph=True` the ranks would silently drift apart.",
+}
+
 
 def _owns(fault: Reuse) -> bool:
     is_shared = fault.route == "shared" or (fault.route == "reused" and bool(fault.behind))
@@ -12,6 +17,12 @@ def _owns(fault: Reuse) -> bool:
 
 
 def _cause(story: Story[Reuse]) -> str:
+    wrapped = story.fault.wrapped
+    if wrapped and wrapped.is_one_node:
+        return (
+            f"{story.value} comes from the same compiled call as another loss. That call is one"
+            f" node of the graph, and {story.expiry}."
+        )
     return f"{story.value} shares its graph with another loss, and {story.expiry}."
 
 
@@ -19,15 +30,18 @@ def _advice(story: Story[Reuse]) -> str:
     advice = (
         "Detach the shared value in the loss that is not meant to train the network it is from."
     )
+    wrapped, once = story.fault.wrapped, "the losses up and call `backward()` once."
     if story.fault.stepped_between:
         return advice
-    return f"{advice} If both are, add the losses up and call `backward()` once."
+    if wrapped and wrapped.is_one_node:
+        return f"Add {once} Or compile each part by itself."
+    return f"{advice} If both are, add {once}{_NO_FLAG[wrapped.by] if wrapped else ''}"
 
 
 def _repairs() -> list[Proposer[Reuse]]:
-    from ..repairs import detach, retain
+    from ..repairs import detach, retain, summing
 
-    return [detach.propose, retain.propose]
+    return [detach.propose, retain.propose, summing.propose]
 
 
 RULE = Rule(
@@ -53,6 +67,11 @@ generator_optimizer.step()
 **Repair.** The value is detached for the loss that does not train what it comes from. Where both do
 and no step lies between them, the first backward gets `retain_graph=True`; an
 `autograd.grad` whose result enters the loss gets `create_graph=True`.
+
+**Under `torch.compile` or DDP** the flag is never added: compiled code may refuse it, and
+DistributedDataParallel all-reduces only the first backward. The losses are added up for one
+backward, if their backwards stand in one block and nothing between them may use the gradients.
+All results of one compiled call share a graph, even those of separate heads.
 
 **Cannot see.** Which network each loss is for, when both reach the same several optimizers before
 any step: that gets advice. Two results of a network from outside the project count as separate.

@@ -18,6 +18,7 @@ _CONSEQUENCES = {
     ),
     "stale": "Nothing raises, but the gradient is wrong.",
 }
+_DONATED = 'This raises "This backward function was compiled with non-empty donated buffers".'
 _NO_GRAPH = 'This raises "element 0 of tensors does not require grad and does not have a grad_fn".'
 
 
@@ -38,6 +39,8 @@ class Story(Generic[Family]):
     @property
     def consequence(self) -> str:
         fault = self.fault
+        if isinstance(fault, Reuse) and fault.wrapped and fault.wrapped.refuses_retain:
+            return _DONATED
         if isinstance(fault, Reuse):
             return _CONSEQUENCES[fault.kind]
         if isinstance(fault, Severed):
@@ -52,6 +55,8 @@ class Story(Generic[Family]):
     def expiry(self) -> str:
         """What has become of a graph, as a clause in which "it" is that graph."""
         assert isinstance(self.fault, Reuse)
+        if self.fault.wrapped and self.fault.wrapped.refuses_retain:
+            return f"compiled code does not let {self._quoted(self.fault.expiry, 'it')} keep it"
         if self.fault.kind == "freed":
             return f"{self._quoted(self.fault.expiry, 'a backward')} has already freed it"
         return f"{self._quoted(self.fault.expiry, 'a step')} has since changed the parameters in it"

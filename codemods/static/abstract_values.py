@@ -233,6 +233,14 @@ class GradState(NamedTuple):
     switch: Span | None = None  # the expression that made it so
 
 
+class Compilation(NamedTuple):
+    """What `torch.compile` has been given and told."""
+
+    is_sure: bool  # False where its options may leave the graph as it is
+    is_full_graph: bool
+    called: set[tuple[str, int, str]]  # the project's functions that it has been seen to run
+
+
 @final
 class Closure:
     def __init__(
@@ -249,6 +257,7 @@ class Closure:
         self.is_overloaded = False  # a call may go to another function, by its argument's type
         self.idle_cost = [0.0, 0.0]  # of its calls that touched no graph, by grad mode
         self.setter: Closure | None = None
+        self.compilation: Compilation | None = None
         self.attributes: dict[str, Value] = {}
 
 
@@ -310,6 +319,8 @@ class Instance:
         self.own_parameter: Opaque | None = None  # stands for all those of one of torch's layers
         self.qualified_name: Opaque | None = None  # where its place in a network is unknown
         self.is_wrapped = False  # by DataParallel or its kin, whose result it stands for too
+        self.compilation: Compilation | None = None
+        self.original: Instance | None = None  # it is what `torch.compile` made of that module
         self.class_is_open = False  # other runs may make it of another class
         self.summaries: dict[object, Summary] = {}
         self.summarised_in: list[Instance] = []  # the modules whose summaries depend on it

@@ -49,6 +49,8 @@ def holders_in(
     if type(value) is Instance and value.is_wrapped and expression != "self":
         # It may name the wrapper, which has none of these attributes, or the module itself.
         expression = f'getattr({expression}, "module", {expression})'
+    if type(value) is Instance:
+        value = value.original or value
     nodes = _live_nodes(value)
     shape = shape_of(value) if nodes else None
     if shape:

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..autograd.trace import Event, Form, Keep, Node, Snapshot, Trace, Weights
+from ..autograd.trace import Event, Form, Keep, Node, Replica, Snapshot, Trace, Weights
 from ..core.faults import Span, Stack
-from .abstract_values import Map, Opaque, Scope, Seq, SourceModule, Value
+from .abstract_values import Compilation, Map, Opaque, Scope, Seq, SourceModule, Value
 
 # Statements that one run may execute. Few training scripts take a tenth of it.
 BUDGET = 100_000
@@ -85,6 +85,11 @@ class Heap:
     grown: list[Seq | Map] = field(default_factory=list)  # containers that were added to
     # The keys of an unknown dict, by where it is made.
     unknown_keys: dict[Span | None, tuple[Opaque, ...]] = field(default_factory=dict)
+    # For `torch.compile` and DDP. A module is known by itself, or by its cell if it is unseen.
+    replicas: dict[object, Replica] = field(default_factory=dict)
+    compiled: dict[object, Compilation] = field(default_factory=dict)
+    recurrent: set[Weights] = field(default_factory=set)  # of layers that it does not compile
+    graph_breaks: dict[str, set[int]] = field(default_factory=dict)  # functions, by file and line
 
 
 @dataclass(slots=True)

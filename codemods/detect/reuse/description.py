@@ -22,6 +22,7 @@ from ..cuts.search import CutFinder, Sites, surviving
 from ..naming import names_of, visible
 from ..state import holders_of, state_of
 from ..training import Training, Update
+from ..wrappers import wrapped
 from .conflicts import Conflict
 from .constants import WEIGHT
 
@@ -64,7 +65,8 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
             for node in first.expired
             for p in training.visits[node]
             if p.event.time < current.event.time
-        },
+        }
+        | ({freer} if freer else set()),
         key=lambda other: other.event.time,
     )
     steps = (earlier[-1] if earlier else current).steps
@@ -93,6 +95,7 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
         state=state_of(training, home, held, value, first.old) if carried else State(),
         rebuild=_rebuild(first, freer, rebuild, behind),
         stop_gradients=_stop_gradients(wanted | _differentiated(current, freer)),
+        wrapped=wrapped(training, freer, current),
         retains=_retains(training, current, home if first.loop is not None else ()),
     )
 

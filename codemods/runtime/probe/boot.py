@@ -35,8 +35,12 @@ def start() -> None:
         confinement.imported(name)
         if name == "numpy.random":
             _seed_numpy(seed)
-        elif name == "torch" and hooks.tracker is None:
-            _attach(hooks, logbook, session, seed)
+        elif name == "torch" and session.recorded is None:
+            sys.modules["torch"].manual_seed(seed)
+            if orders["compiles"]:
+                _stand_by(server, session)
+            else:
+                _attach(hooks, logbook, session)
 
     random.seed(seed)
     setattr(builtins, HOOKS, hooks)
@@ -46,7 +50,7 @@ def start() -> None:
         imported(name)
 
 
-def _attach(hooks: Hooks, logbook: Logbook, session: Session, seed: int) -> None:
+def _attach(hooks: Hooks, logbook: Logbook, session: Session) -> None:
     torch = sys.modules["torch"]
     try:
         from .tracker import Tracker
@@ -54,9 +58,16 @@ def _attach(hooks: Hooks, logbook: Logbook, session: Session, seed: int) -> None
         raise SystemExit(
             f"gradmend --run needs torch 2.0 or later, and found {torch.__version__} ({error})"
         ) from None
-    torch.manual_seed(seed)
     hooks.tracker = Tracker(logbook, hooks.thread, session.count)
     session.recorded = hooks.tracker.saved
+
+
+def _stand_by(server: Server, session: Session) -> None:
+    from .bystander import Bystander
+
+    bystander = Bystander(server.project_path, session.count)
+    bystander.install()
+    session.recorded = bystander.saved
 
 
 def _seed_numpy(seed: int) -> None:

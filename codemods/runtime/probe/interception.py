@@ -23,7 +23,7 @@ _TINY = 1e-20
 _COLLECT_AT = (8, 16, 32)  # the steps at which a growing number of graphs is checked for garbage
 
 
-def _tensors(given: Any) -> list[torch.Tensor]:
+def tensors_in(given: Any) -> list[torch.Tensor]:
     if isinstance(given, torch.Tensor):
         return [given]
     listed = given.values() if isinstance(given, dict) else given
@@ -32,7 +32,7 @@ def _tensors(given: Any) -> list[torch.Tensor]:
     return [one for one in listed if isinstance(one, torch.Tensor)]
 
 
-def _stand_in(roots: list[torch.Tensor], inputs: list[torch.Tensor], fills_grad: bool) -> Any:
+def stand_in(roots: list[torch.Tensor], inputs: list[torch.Tensor], fills_grad: bool) -> Any:
     """Gradients for a backward that failed, so that the run can go on.
 
     Only the steps that follow a backward show which parameters it was meant to train.
@@ -112,8 +112,8 @@ class Interceptor:
     def _run(self, function: Callable[..., Any], bound: inspect.BoundArguments) -> Any:
         frame, given = self._thread.frame, bound.arguments
         where, fills_grad = frame.place(), function.__name__ == "backward"
-        roots = _tensors(given["tensors" if fills_grad else "outputs"])
-        inputs = None if given.get("inputs") is None else _tensors(given["inputs"])
+        roots = tensors_in(given["tensors" if fills_grad else "outputs"])
+        inputs = None if given.get("inputs") is None else tensors_in(given["inputs"])
         operands = frame.operands.get(where[0], ())
         restore(operands)
         flags = {name: given.get(name) for name in ("retain_graph", "create_graph")}
@@ -131,7 +131,7 @@ class Interceptor:
             except RuntimeError as error:
                 if failed is None or failed(error) == "error":
                     raise
-                return _stand_in(roots, inputs or [], fills_grad)
+                return stand_in(roots, inputs or [], fills_grad)
 
     def _after_step(self, optimizer: Optimizer, *_: Any) -> None:
         if self.is_in_backward:

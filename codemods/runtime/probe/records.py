@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 FOLDER_VARIABLE = "GRADMEND_PROBE"
 ORDERS = "orders.json"
@@ -16,3 +16,14 @@ class Orders(TypedDict):
     overlay: dict[str, str]  # the texts that stand for files, by path
     steps: int
     parent: int  # the process that gave the orders
+    compiles: bool  # the code runs as it is, with `torch.compile` on, and no graph is recorded
+
+
+class Raised(NamedTuple):
+    """A backward that raised in such a run."""
+
+    path: str
+    line: int
+    turn: int  # how many that line had made before
+    trouble: str  # a `Trouble`; or "retain", where compiled code refused to keep its graph
+    error: str

@@ -31,7 +31,7 @@ class Server:
         runtime = os.path.dirname(os.path.dirname(__file__))
         foreign = (runtime, os.path.dirname(os.__file__), os.path.dirname(sys.executable))
         self._foreign = [real_path(folder) for folder in foreign]
-        self._failures = failures
+        self._failures, self._instruments = failures, not orders["compiles"]
         self.files: set[str] = set()  # the names under which code was compiled
 
     def project_path(self, filename: str) -> str | None:
@@ -65,6 +65,8 @@ class Server:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             plain = compile(text, filename, "exec", dont_inherit=True)  # raises the user's errors
+            if not self._instruments:
+                return plain
             try:
                 tree = instrument(ast.parse(text, filename), path)
                 return compile(tree, filename, "exec", dont_inherit=True)

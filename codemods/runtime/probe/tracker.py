@@ -17,6 +17,7 @@ from .interception import Interceptor
 from .provenance import Provenance
 from .references import Reference, in_frame, references
 from .stores import Stores
+from .wrappers import Wrappers
 
 # Of one loop: every iteration at first, and then only the iterations with which it starts again.
 _EARLY_SNAPSHOTS = 16
@@ -32,9 +33,13 @@ class Tracker:
         self.stores = Stores(self.graphs, self.provenance)
         self.interceptor = Interceptor(self.recorder, thread, count)
         self.interceptor.install()
-        self.saved = self.recorder.recorded
+        self._wrappers = Wrappers(self.graphs, thread, lambda: self.interceptor.is_in_backward)
+        self._wrappers.install()
         self.is_grad_enabled = torch.is_grad_enabled
         self._snapshots: Counter[int] = Counter()  # by the key of their loop
+
+    def saved(self) -> dict[str, Any]:
+        return {**self.recorder.recorded(), "compiles": self._wrappers.compiles}
 
     def snapshot(self, iteration: Nesting, frame: FrameType) -> None:
         self._snapshot(iteration, lambda: in_frame(self.graphs, frame, iteration.site.scope))

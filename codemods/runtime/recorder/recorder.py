@@ -22,6 +22,10 @@ _TROUBLES: dict[str, Trouble] = {
 }
 
 
+def trouble_of(error: RuntimeError) -> Trouble:
+    return next((name for text, name in _TROUBLES.items() if text in str(error)), "error")
+
+
 def _grad_state(tensor: torch.Tensor) -> tuple[int, int] | None:
     grad = tensor.grad if tensor.is_leaf else None
     return None if grad is None else (id(grad), grad._version)
@@ -82,9 +86,8 @@ class Recorder:
         self._threads.add(threading.get_ident())
 
         def failed(error: RuntimeError) -> Trouble:
-            known = (name for text, name in _TROUBLES.items() if text in str(error))
             # With no line of the project to blame, it is none of the faults that are repaired.
-            trouble: Trouble = next(known, "error") if where[0].span[0] else "error"
+            trouble: Trouble = trouble_of(error) if where[0].span[0] else "error"
             facts.update(trouble=trouble, error=str(error)[:400])
             return trouble
 

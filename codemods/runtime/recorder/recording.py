@@ -44,7 +44,19 @@ Trouble = Literal[  # with a backward
 
 class RecordedEvent(NamedTuple):
     # `share` is `a.grad = b.grad`; `keep` a store into a container; `iteration` the end of one.
-    kind: Literal["backward", "step", "zero", "share", "keep", "snapshot", "reset", "iteration"]
+    # `compiled` ends a call of compiled code, and `replica` begins a forward pass under DDP.
+    kind: Literal[
+        "backward",
+        "step",
+        "zero",
+        "share",
+        "keep",
+        "snapshot",
+        "reset",
+        "iteration",
+        "compiled",
+        "replica",
+    ]
     rows: int  # how many rows came before it
     site: int
     level: Any

@@ -25,7 +25,18 @@ from ..abstract_values import (
 from ..ast_facts import called_names
 from ..cells import MISSING, Missing
 from ..machine import Machine
-from . import collections, hooks, optimization, storages, strings, summaries, table_calls, tensors
+from . import (
+    collections,
+    compiling,
+    hooks,
+    optimization,
+    storages,
+    strings,
+    summaries,
+    table_calls,
+    tensors,
+    wrappers,
+)
 from .module_tree import (
     all_weights,
     as_module,
@@ -42,6 +53,7 @@ _INITIALISERS = frozenset(
     """normal_ uniform_ constant_ fill_ zeros_ orthogonal_ trunc_normal_ xavier_uniform_
     xavier_normal_ kaiming_uniform_ kaiming_normal_""".split()
 )
+_RECURRENT = ("LSTM", "GRU", "RNN")
 _LISTS = ("Sequential", "ModuleList", "ParameterList")
 _DICTS = ("ModuleDict", "ParameterDict")
 _SELF_METHODS = frozenset(
@@ -49,7 +61,7 @@ _SELF_METHODS = frozenset(
 )
 _QUIET_METHODS = frozenset(
     """state_dict flatten_parameters reset_parameters buffers
-    named_buffers no_sync compile""".split()
+    named_buffers no_sync""".split()
 )
 
 
@@ -86,6 +98,8 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
                 instance.native = (instance.native or Weights("")) if has_weights else None
     if type(instance.native) is Weights:
         instance.native.made = m.place
+        if kind_of(instance) in _RECURRENT:
+            m.heap.recurrent.add(instance.native)
         is_looked_up = isinstance(getattr(m.frame.site, "func", None), ast.Call | ast.Subscript)
         instance.class_is_open = bool(m.frame.decisions) or is_looked_up
     elif type(instance.native) is Map and args:
@@ -100,6 +114,15 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
 
 
 def call(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
+    wrappers.note_forward(m, module)
+    if module.compilation is None:
+        return _call_with_hooks(m, module, args, kwargs)
+    inner = call if module.original else _call_with_hooks
+    run = partial(inner, m, module.original or module, args, kwargs)
+    return compiling.call(m, module.compilation, run)
+
+
+def _call_with_hooks(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
     if not hooks.has_hooks(module):
         return _call_bare(m, module, args, kwargs)
     m.heap.effects += 1
@@ -135,7 +158,7 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
         if is_packed:
             output.node.tensor, output.cell.kind = False, "unknown"
         # An LSTM's state is a tuple and a GRU's is not, so a flag between them leaves that open.
-        if layer.class_is_open and kind in ("LSTM", "GRU", "RNN"):
+        if layer.class_is_open and kind in _RECURRENT:
             results.items[1] = table_calls.output_of(m, output.node.parents[0], is_tensor=False)
     return results
 
@@ -167,6 +190,10 @@ def attribute(m: Machine, module: Value, name: str) -> Value | Missing:
         return Native(lambda args, kwargs: call(m, module, args, kwargs))
     if name == "module":
         return module
+    if name == "_orig_mod":
+        return module.original or module
+    if name == "compile":
+        return Native(partial(compiling.in_place, m, module))
     if name in ("weight", "bias") and type(module.native) is Weights:
         return own_parameter(module, module.native)
     if (modelled := hooks.method(m, module, hooks.MODULE, name)) is not MISSING:

@@ -26,6 +26,7 @@ from ..abstract_values import (
 from ..holders import holders_in
 from ..machine import Machine
 from . import (
+    compiling,
     distributions,
     module_tree,
     networks,
@@ -57,8 +58,10 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
         args = args[1:]  # after the id of its context
     if last in _SPECIAL and not name.startswith("torch.func"):
         return _SPECIAL[last](m, args, kwargs)
+    if last in WRAPPERS and last.endswith("Parallel"):
+        return wrappers.parallel(m, name, args, kwargs)
     if last == "Subset" or (last in WRAPPERS and name != "torch.trace"):
-        return (wrappers.parallel if last.endswith("Parallel") else wrappers.first)(m, args, kwargs)
+        return wrappers.first(m, args, kwargs)
     if last in _CONSTRUCTORS or last.endswith("Tensor"):
         return tensors.construct(m, last, args, kwargs)
     if name.startswith(_PLAIN):
@@ -192,6 +195,7 @@ _SPECIAL: dict[str, Handler] = {
     "is_tensor": lambda m, a, k: reflection.is_instance(m, [*a[:1], External("torch.Tensor")], {}),
     "is_scripting": lambda m, args, kwargs: False,
     "is_tracing": lambda m, args, kwargs: False,
+    "compile": compiling.wrap,
     "backward": optimization.backward,
     "grad": optimization.grad,
     "DataLoader": _loader,

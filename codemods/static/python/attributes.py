@@ -62,6 +62,8 @@ def get_attribute(m: Machine, owner: Value, name: str) -> Value:
 
 
 def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
+    if instance.original and name in ("forward", "__call__"):
+        return Native(lambda args, kwargs: m.call(instance, args, kwargs))
     found = instance.attributes.get(name, MISSING)
     if found is not MISSING:
         return found
@@ -85,6 +87,7 @@ def _of_instance(m: Machine, instance: Instance, name: str) -> Value:
 
 
 def _bind(m: Machine, found: Value, instance: Instance) -> Value:
+    instance = instance.original or instance
     if defines(found, "__get__"):
         return m.call_method(found, "__get__", [instance, instance.cls])
     if type(found) is not Closure or found.binding == "static":
@@ -108,6 +111,7 @@ def _of_super(m: Machine, view: Super, name: str) -> Value:
 def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
     m.heap.effects += 1
     if type(owner) is Instance:
+        owner = owner.original or owner
         owner.changed()
         declared = owner.cls.find(name) if owner.cls else MISSING
         if type(declared) is Closure and declared.setter:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 from ...core.faults import Level
@@ -35,6 +36,7 @@ from ..ast_facts import NO_GRAD_NAMES, is_generator, is_stub
 from ..cells import MISSING
 from ..libraries import (
     catalogue,
+    compiling,
     module_tree,
     networks,
     objects,
@@ -59,6 +61,9 @@ def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords | None
     if type(function) is Bound:
         return call(m, function.function, [function.receiver, *args], kwargs)
     if type(function) is Closure:
+        if function.compilation:
+            run = partial(call_function, m, function, args, kwargs)
+            return compiling.call(m, function.compilation, run)
         return (call_function if function.results is None else _recall)(m, function, args, kwargs)
     if type(function) is Instance:
         return _call_instance(m, function, args, kwargs)
@@ -68,7 +73,11 @@ def call(m: Machine, function: Value, args: list[Value], kwargs: Keywords | None
         args[0].grad = GradState(function.enabled, m.span)
         m.grad = function.previous or m.grad
         return args[0]
-    return unseen_calls.call(m, function if type(function) is Opaque else unknown(), args, kwargs)
+    callee = function if type(function) is Opaque else unknown()
+    wrappers.note_forward(m, callee.cell)
+    if compilation := m.heap.compiled.get(callee.cell):
+        return compiling.call(m, compilation, partial(unseen_calls.call, m, callee, args, kwargs))
+    return unseen_calls.call(m, callee, args, kwargs)
 
 
 def _recall(m: Machine, function: Closure, args: list[Value], kwargs: Keywords) -> Value:
@@ -206,7 +215,7 @@ def _construct(m: Machine, cls: Class, args: list[Value], kwargs: Keywords) -> V
     if cls.base.startswith("torch.") and cls.base.endswith("Parallel"):
         wrapped = [value for value in (*args, *kwargs.values()) if module_tree.is_module(value)]
         if wrapped:
-            return wrappers.parallel(m, wrapped, {})
+            return wrappers.parallel(m, cls.base, wrapped, kwargs)
     initialiser = cls.find("__init__")
     fields = cls.all_fields()
     instance = Instance(cls, cls.base)

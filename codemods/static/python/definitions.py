@@ -13,6 +13,7 @@ from ..abstract_values import (
     GradMode,
     GradState,
     Instance,
+    Native,
     Scope,
     Value,
 )
@@ -48,6 +49,9 @@ def define_function(m: Machine, node: FunctionNode, enclosing: Scope) -> Closure
             function.is_context_manager = True
         elif last in NO_GRAD_NAMES and not getattr(decorator, "args", None):
             function.grad = GradState(False, m.span)
+        elif last == "compile" and type(found := m.evaluate(decorator)) in (External, Native):
+            compiled = m.call(found, [result])
+            result = compiled if type(compiled) is Closure else result
         elif name != "wraps" and not m.by_name(names.REGISTRY, name):
             # Registries are the commonest decorators, and running them costs whole imports.
             result = _decorate(m, m.evaluate(decorator), result)

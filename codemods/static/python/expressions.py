@@ -26,6 +26,7 @@ from ..abstract_values import (
 from ..ast_facts import called_name, span_of
 from ..libraries import collections, strings, tensors
 from ..machine import Machine
+from ..search.branches import WRAPPING_NAMES
 from . import assignment, conditions, loops, operators, subscripts
 from .calls import OPEN_KEYWORDS
 
@@ -181,6 +182,9 @@ def _conditional(m: Machine, node: ast.IfExp) -> Value:
     prefer = not (isinstance(node.body, ast.Constant) and node.body.value is None)
     outcome, decisions = conditions.test(m, node.test, prefer)
     taken, other = (node.body, node.orelse) if outcome else (node.orelse, node.body)
+    if decisions and isinstance(other, ast.Call) and called_name(other) in WRAPPING_NAMES:
+        test = span_of(node.test, m.frame.scope.module.path)
+        m.path.note_alternative(test, not outcome, decisions)
     value = evaluate(m, taken)
     if decisions and isinstance(other, ast.Constant):
         m.frame.site = node

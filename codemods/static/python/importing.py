@@ -7,7 +7,7 @@ import os
 from functools import partial
 
 from ...files.source import SourceError
-from ...torchspec.models import is_model, model_of, path_of
+from ...torchspec.models import ONLY_REHEARSED, is_model, model_of, path_of
 from ..abstract_values import Deferred, External, GradState, SourceModule, Value, unknown
 from ..cells import MISSING, Missing
 from ..libraries import catalogue, models
@@ -60,7 +60,7 @@ def find_module(m: Machine, name: str, importer: str, level: int = 0) -> Value:
 def of_library(m: Machine, owner: str, name: str) -> Value:
     """A member of a library's module: from its model, where it has one."""
     model = model_of(owner, name)
-    if not model:
+    if not model or model in ONLY_REHEARSED:
         return catalogue.member(owner, name)
     return m.attribute(find_module(m, model, path_of(model), 1), name)
 

@@ -22,6 +22,8 @@ _REPORTING_NAMES = frozenset(
     """print save state_dict save_image write flush format join makedirs info debug warning warn
     add_scalar item len str time""".split()
 )
+# Calls that may compile or distribute a network, which changes what a repair may do.
+WRAPPING_NAMES = frozenset({"compile", "DistributedDataParallel", "DDP"})
 _EXITS = frozenset({"exit", "quit", "_exit"})
 
 
@@ -56,7 +58,7 @@ def prefers_body(body: Side, orelse: Side) -> bool:
 
 
 def is_worth_a_run(skipped: Side, taken: Side, stack: Stack, has_trained: bool) -> bool:
-    if skipped.score is Score.TRAINS:
+    if skipped.score is Score.TRAINS or not WRAPPING_NAMES.isdisjoint(called_names(skipped.body)):
         return True
     if skipped.score in (Score.LEAVES, Score.KEEPS) and _evaluates(skipped.body):
         return True

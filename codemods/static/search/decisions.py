@@ -17,6 +17,7 @@ class Path:
         self.trainers = trainers  # the entry's functions that lead to a backward
         self.initialisers = Initialisers()
         self.taken: dict[Span, bool] = {}  # the first outcome of each open test
+        self.open_tests = 0  # how often an unknown value without a default has been tested
         self.covered: set[tuple[Span, bool]] = set()
         # Sides that were worth running too, each with the tests to force for it.
         self.alternatives: dict[tuple[Span, bool], dict[Span, bool]] = {}
@@ -52,6 +53,7 @@ class Path:
         belief = cell.belief
         if belief.negates is not None:
             return not self.decide(belief.negates, not prefer, is_forced)
+        self.open_tests += belief.hint is MISSING
         if belief.truth is None:
             if belief.claim and (known := belief.claim[0].belief).equals is not MISSING:
                 self._relied_on.append(known.decision)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from ...autograd.graph import ancestors
 from ...autograd.trace import Backward, Trace
 from ...core.faults import Fault, Leak, Span
+from ...detect.wrappers import hazards
 from ...files.project import Project
 from ..ast_facts import BACKWARD_NAMES, FunctionNode, called_names
 from ..run_state import FunctionKey
@@ -33,6 +34,7 @@ class Analysis:
     faults: list[tuple[Fault, FunctionKey | None]] = field(default_factory=list)
     called: dict[FunctionKey | None, set[FunctionKey]] = field(default_factory=dict)
     mistakes: set[tuple[Span, str]] = field(default_factory=set)
+    hazards: set[str] = field(default_factory=set)  # what `torch.compile` or DDP forbids
     backwards: dict[FunctionKey | None, set[Span]] = field(default_factory=dict)  # those that ran
     traced: set[Span] = field(default_factory=set)  # backwards with a graph, and their losses
     without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
@@ -112,6 +114,7 @@ def _explore(start: Start, subject: FunctionKey | None, analysis: Analysis) -> N
         analysis.backwards.setdefault(subject, set()).update(sent)
         analysis.traced.update(_traced(m.writer.trace))
         analysis.without_grad |= m.seen.without_grad
+        analysis.hazards |= hazards(m.writer.trace)
         analysis.mistakes |= m.seen.mistakes
         analysis.bounds_hit |= m.budget.bounds_hit
         analysis.statements += m.budget.used

@@ -15,8 +15,9 @@ _MODELS = (
     ("pytorch_lightning.", "lightning", "LightningModule Trainer"),
     ("lightning.", "launchers", "Fabric"),
     ("lightning_fabric.", "launchers", "Fabric"),
-    ("accelerate.", "launchers", "Accelerator"),
+    ("accelerate.", "launchers", "Accelerator DistributedDataParallelKwargs"),
     ("torch.", "amp", "GradScaler"),
+    ("torch.", "compiling", "compile"),
     ("apex.amp.", "amp", "initialize scale_loss"),
     ("torch.utils.checkpoint.", "checkpointing", "checkpoint checkpoint_sequential"),
     ("torch.distributed.nn.", "distributed", "all_gather all_reduce broadcast gather reduce"),
@@ -29,6 +30,7 @@ _MODELS = (
     ("torch.nn.utils.prune.", "pruning", "l1_unstructured random_unstructured"),
     ("torch.nn.utils.prune.", "pruning", "ln_structured random_structured"),
 )
+ONLY_REHEARSED = frozenset(["compiling"])  # the analysis has its own account of these
 _BY_NAME: dict[str, list[tuple[str, str]]] = {}
 for _package, _file, _names in _MODELS:
     for _name in _names.split():
@@ -36,7 +38,7 @@ for _package, _file, _names in _MODELS:
 
 # Functions and classes of torch whose result acts as the network that they were given.
 WRAPPERS = frozenset(
-    """DataParallel DistributedDataParallel FullyShardedDataParallel compile script trace
+    """DataParallel DistributedDataParallel FullyShardedDataParallel script trace
     spectral_norm weight_norm orthogonal register_parametrization convert_sync_batchnorm""".split()
 )
 # Methods of a GradScaler, an Accelerator or a Fabric that was made out of sight.

@@ -6,10 +6,24 @@ from typing import Any
 
 import torch
 
+from .distributed import has_several_processes, replicate
+from .primitives import known
+
 
 class _Launcher:
-    def __init__(self, *_: Any, **__: Any) -> None:
-        return
+    def __init__(self, *_: Any, **settings: Any) -> None:
+        self._settings = settings
+
+    def _is_distributed(self) -> bool:
+        return has_several_processes(self._settings)
+
+    def _wrap_each(self, *things: Any, **_: Any) -> Any:
+        for thing in things if self._is_distributed() else ():
+            replicate(thing, self._settings)
+        return self._each(*things)
+
+    def _wrap_first(self, *things: Any, **named: Any) -> Any:
+        return self._wrap_each(self._first(*things, **named))
 
     def _each(self, *things: Any, **_: Any) -> Any:
         return things[0] if len(things) == 1 else things
@@ -21,10 +35,20 @@ class _Launcher:
         loss.backward(*args, **kwargs)
 
 
+class DistributedDataParallelKwargs:
+    def __init__(self, *_: Any, **__: Any) -> None:
+        return
+
+
 class Accelerator(_Launcher):
-    prepare = _Launcher._each
-    prepare_model = prepare_optimizer = prepare_data_loader = unwrap_model = _Launcher._first
+    prepare, prepare_model = _Launcher._wrap_each, _Launcher._wrap_first
+    prepare_optimizer = prepare_data_loader = unwrap_model = _Launcher._first
     gather = gather_for_metrics = pad_across_processes = _Launcher._first
+
+    def _is_distributed(self) -> bool:
+        """Only the command says so, but nobody hands it DDP's options for one process."""
+        handlers = known(self._settings.get("kwargs_handlers"), None) or ()
+        return any(known(isinstance(one, DistributedDataParallelKwargs), False) for one in handlers)
 
     def reduce(self, tensor: Any, *_: Any, **__: Any) -> Any:
         return tensor.clone()
@@ -34,8 +58,9 @@ class Accelerator(_Launcher):
 
 
 class Fabric(_Launcher):
-    setup = setup_optimizers = setup_dataloaders = _Launcher._each
-    setup_module = to_device = all_gather = all_reduce = _Launcher._first
+    setup, setup_module = _Launcher._wrap_each, _Launcher._wrap_first
+    setup_optimizers = setup_dataloaders = _Launcher._each
+    to_device = all_gather = all_reduce = _Launcher._first
 
     def launch(self, function: Any = None, *args: Any, **kwargs: Any) -> Any:
         return function and function(self, *args, **kwargs)

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from .distributed import has_several_processes, replicate
 from .primitives import call_hook, iterations, known
 
 
@@ -115,6 +116,7 @@ class Trainer:
         self.callbacks = (
             list(callbacks) if known(isinstance(callbacks, (list, tuple)), False) else [callbacks]
         )
+        self._settings = settings
         self.checks_sanity = known(settings.get("num_sanity_val_steps", 2), 2) != 0
 
     def fit(
@@ -125,6 +127,8 @@ class Trainer:
         model.trainer, self.lightning_module, self.global_step = self, model, 0
         _notify(model, "setup", "fit")
         call_hook(model, "configure_model")
+        if has_several_processes(self._settings):
+            replicate(model, self._settings)
         unseen_optimizer: Any = ...
         self.optimizers = _optimizers(call_hook(model, "configure_optimizers")) or [
             unseen_optimizer

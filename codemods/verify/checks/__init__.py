@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...core.findings import Evidence, Method
 from ...live.history import History
 from ..trial import Trial
-from . import preserved, symptoms
+from . import preserved, summed, symptoms
 from .comparison import Comparison, Unproven
 from .course import course_of
 
@@ -16,12 +16,13 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
     The caller answers for the rest: that the changed statements ran, and that nothing else raised.
     """
     try:
-        runs = Comparison(trial, before, after, method)
+        runs = Comparison(trial, summed.as_summed(trial, before), after, method)
         headline = symptoms.check_fault_is_gone(runs)
         symptoms.check_no_new_fault(runs)
         symptoms.check_nothing_is_hidden(runs)
         preserved.check_optimizers(runs)
         preserved.check_routes(runs)
+        summed.check_sum(runs)
         preserved.check_numbers(runs)
     except Unproven as failure:
         return Evidence(failure.verdict, method, str(failure))

@@ -35,14 +35,15 @@ class Command:
             )
         self.words = words
 
-    def environment(self, folder: str) -> dict[str, str]:
+    def environment(self, folder: str, compiles: bool) -> dict[str, str]:
         variables = {"PYTHONHASHSEED": "0", **os.environ, **self._variables}
         paths = [str(_STARTUP), *filter(None, [variables.get("PYTHONPATH")])]
         options = f"{variables.get('PYTEST_ADDOPTS', '')} --assert=plain"
+        if not compiles:  # a compiled graph is one node, with no lines in it
+            variables["TORCHDYNAMO_DISABLE"] = "1"
         return variables | {
             FOLDER_VARIABLE: folder,
             "PYTHONPATH": os.pathsep.join(paths),
             "PYTHONUNBUFFERED": "1",
             "PYTEST_ADDOPTS": options.strip(),  # or pytest would compile test files by itself
-            "TORCHDYNAMO_DISABLE": "1",  # a compiled graph is one node, with no lines in it
         }

@@ -94,7 +94,7 @@ def _warden(command: Command, orders: Orders) -> Iterator[tuple[subprocess.Popen
     folder = os.path.realpath(tempfile.mkdtemp(prefix="gradmend-"))
     request = Request(
         words=command.words,
-        environment=command.environment(folder),
+        environment=command.environment(folder, orders["compiles"]),
         allow_network=command.allow_network,
         protection=protection,
     )

@@ -13,7 +13,8 @@ from ...files.project import Project
 from ...runtime.probe.records import Orders
 from ..trial import Trial
 from .command import Command
-from .launch import launch
+from .compiled import compiles
+from .launch import Ended, launch
 from .run import Run
 from .verdicts import conclude
 
@@ -65,22 +66,12 @@ class RealProgram:
         return self._runs[key]
 
     def _launch(self, project: Project, overlay: dict[str, str]) -> Run:
-        self.launches += 1
         is_patched = any(text != project.original(path).text for path, text in overlay.items())
-        activity = f"Running the {'patched ' * is_patched}program (run {self.launches})"
-        orders: Orders = {
-            "roots": [*project.roots, *self._folders],
-            "overlay": overlay,
-            "steps": self._steps,
-            "parent": os.getpid(),
-        }
-        ended = launch(
-            self._command,
-            orders,
-            self._seconds,
-            lambda steps: self._progress(activity, steps, self._steps),
-        )
-        run, text = Run(ended), self._command.text
+        ended = self._once(project, overlay, is_patched, with_compile=False)
+        compiled = None
+        if compiles(ended.recordings):
+            compiled = self._once(project, overlay, is_patched, with_compile=True)
+        run, text = Run(ended, compiled), self._command.text
         if not is_patched and (_is_broken(run) or (run.was_held_back and not run.trained)):
             output = textwrap.indent(run.output, "    ") or "    (none)"
             raise SetupError(
@@ -93,6 +84,26 @@ class RealProgram:
                 "or later, without -I, -E or -S, and with PYTHONPATH added to and not replaced"
             )
         return run
+
+    def _once(
+        self, project: Project, overlay: dict[str, str], is_patched: bool, with_compile: bool
+    ) -> Ended:
+        self.launches += 1
+        subject = f"{'patched ' * is_patched}program{' with torch.compile on' * with_compile}"
+        activity = f"Running the {subject} (run {self.launches})"
+        orders: Orders = {
+            "roots": [*project.roots, *self._folders],
+            "overlay": overlay,
+            "steps": self._steps,
+            "parent": os.getpid(),
+            "compiles": with_compile,
+        }
+        return launch(
+            self._command,
+            orders,
+            self._seconds,
+            lambda steps: self._progress(activity, steps, self._steps),
+        )
 
     def _restrictions(self, run: Run) -> str:
         """What the program could not do here, and may have failed on."""
@@ -122,6 +133,10 @@ class RealProgram:
             )
         if run.timed_out:
             messages.append(f"the run was stopped by the time limit of {self._seconds:g} s")
+        if run.compiled and run.compiled.timed_out:
+            messages.append("the run with torch.compile on was stopped by the time limit")
+        elif run.compiled and run.compiled.status and not (run.status or run.unexplained):
+            messages.append(f"with torch.compile on, the program failed: {run.compiled.last_words}")
         if "size" in endings:
             messages.append("the run was stopped early, as its recording was full")
         if not run.processes:

@@ -7,10 +7,12 @@ from collections import Counter
 from functools import cached_property
 from typing import Literal
 
-from ...core.faults import Leak, Span
+from ...core.faults import Leak, Reuse, Span
+from ...detect.wrappers import hazards
 from ...live.reading import Reading, Sighting, Unexplained
 from ...live.tracing import Traced
 from ...runtime.confinement.variables import MARK
+from .compiled import take_over
 from .launch import Ended
 
 # How the protections fail a write that they can neither allow nor throw away.
@@ -21,7 +23,8 @@ _DENIED = re.compile(
 
 
 class Run:
-    def __init__(self, ended: Ended) -> None:
+    def __init__(self, ended: Ended, compiled: Ended | None = None) -> None:
+        """`compiled` is the same text with `torch.compile` on, where the program uses that."""
         self.status, self.timed_out, self.output = ended.status, ended.timed_out, ended.output
         self.protection, self.steps, self.refused = ended.protection, ended.steps, ended.refused
         self.recordings = sorted(ended.recordings, key=lambda recording: recording["process"])
@@ -29,6 +32,11 @@ class Run:
         for recording in self.recordings:  # a script may run one program twice
             namesakes[recording["process"]] += 1
             recording["process"] += f" {namesakes[recording['process']]}"
+
+        self.compiled = Run(compiled) if compiled else None
+        self.compiled_errors: list[Unexplained] = []  # which the probed run did not raise
+        if self.compiled:
+            self.compiled_errors += take_over(self.recordings, self.compiled.recordings)
 
     @cached_property
     def processes(self) -> list[Traced]:
@@ -82,8 +90,15 @@ class Run:
 
     @cached_property
     def unexplained(self) -> list[Unexplained]:
-        errors = (error for reading in self._readings for error in reading.unexplained_errors())
+        errors = [error for reading in self._readings for error in reading.unexplained_errors()]
+        faults = [one.fault for one in self.sightings if isinstance(one.fault, Reuse)]
+        explained = {place.span for f in faults for place in (f.backward, f.expiry)}
+        errors += [error for error in self.compiled_errors[::-1] if error.span not in explained]
         return list({error.span: error for error in errors}.values())
+
+    @cached_property
+    def hazards(self) -> frozenset[str]:
+        return frozenset().union(*(hazards(traced.trace) for traced in self.processes))
 
     @cached_property
     def sightings(self) -> list[Sighting]:

@@ -15,18 +15,54 @@ from ...live.retention import graphs_alive
 from ...live.tracing import Traced
 from ..checks import judge
 from ..checks.comparison import counted, same, shows_fault, where
+from ..checks.summed import as_summed
 from ..trial import Trial
 from .run import Run
 
 _NOISE = 1e-6  # between two runs of one text; well within what the checks allow
+_ENOUGH_COMPILED_STEPS = 3  # what one step leaves behind shows in the next two
 
 
 def _evidence(verdict: Verdict, headline: str) -> Evidence:
-    return Evidence(verdict, "run", headline)
+    return Evidence(verdict, "run", headline, rung="program")
 
 
 def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -> Evidence:
     """`repeat` runs the text before the repair once more."""
+    evidence = _by_probed_runs(trial, before, after, repeat)._replace(rung="program")
+    if evidence.verdict == "refuted" or after.compiled is None:
+        return evidence
+    if objection := _with_compile_on(before, after, after.compiled):
+        return objection
+    if evidence.verdict != "verified":
+        return evidence
+    confirmed = f"It also ran with `torch.compile` on, for {counted(after.compiled.steps, 'step')}."
+    return evidence._replace(passed=(*evidence.passed, confirmed))
+
+
+def _with_compile_on(before: Run, after: Run, compiled: Run) -> Evidence | None:
+    """What speaks against the repair in the command as the user runs it."""
+    lead = "With the repair and `torch.compile` on"
+    was = before.compiled
+    if compiled.failed and not after.failed:
+        if was and was.failed and was.last_words == compiled.last_words:
+            reason = f"the program fails with and without the repair: {compiled.last_words}"
+            return _evidence("inconclusive", f"With `torch.compile` on, {reason}.")
+        return _evidence("refuted", f"{lead}, the program failed: {compiled.last_words}.")
+    # An error that another fault raises in both runs is not this repair's to answer for.
+    known = {error.error for error in before.compiled_errors}
+    for error in after.compiled_errors:
+        if error.error not in known:
+            quoted = error.error.partition(". ")[0]
+            return _evidence("refuted", f'{lead}, a backward pass raised "{quoted}".')
+    if compiled.timed_out and compiled.steps < min(after.steps, _ENOUGH_COMPILED_STEPS):
+        return _evidence("inconclusive", f"{lead}, the time limit came too soon. Raise --timeout.")
+    if compiled.was_held_back and not after.was_held_back:
+        return _evidence("inconclusive", f"{lead}, the run was stopped: {compiled.last_words}.")
+    return None
+
+
+def _by_probed_runs(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -> Evidence:
     if after.failed and not (after.went_past_a_crash and before.failed):
         return _evidence("refuted", f"With the repair, the program failed: {after.last_words}.")
     patched = {traced.recording["process"]: traced for traced in after.processes}
@@ -38,7 +74,10 @@ def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -
         if new is None:
             continue
         was, now = _history(old, loop), _history(new, moved)
-        evidence = judge(trial, was, now, "run") if shows_fault(trial, was) else _harm(was, now)
+        if shows_fault(trial, was):
+            evidence: Evidence | None = judge(trial, was, now, "run")
+        else:
+            evidence = _harm(as_summed(trial, was), now)
         if evidence and evidence.verdict == "refuted":
             evidence = _allowing_for_chance(trial, old, was, now, repeat) or evidence
         if evidence:
