@@ -42,7 +42,7 @@ class Bystander:
     def install(self) -> None:
         for name in ("backward", "grad"):
             setattr(torch.autograd, name, self._watched(getattr(torch.autograd, name)))
-        register_optimizer_step_post_hook(_uncompiled(self._after_step))
+        register_optimizer_step_post_hook(_uncompiled(lambda *_: self._after_step()))
         initialise = Optimizer.__init__
 
         @functools.wraps(initialise)
@@ -52,7 +52,7 @@ class Bystander:
 
         Optimizer.__init__ = noted  # type: ignore[method-assign]
 
-    def _after_step(self, *_: Any) -> None:
+    def _after_step(self) -> None:
         self._steps += 1
         self._count(self._steps)
 

@@ -12,6 +12,7 @@ import torch
 from ..recorder.logbook import Logbook
 from ..recorder.recorder import Recorder
 from ..recorder.sites import Nesting
+from .computed_weights import watch_attributes
 from .flow import Thread
 from .interception import Interceptor
 from .provenance import Provenance
@@ -35,6 +36,7 @@ class Tracker:
         self.interceptor.install()
         self._wrappers = Wrappers(self.graphs, thread, lambda: self.interceptor.is_in_backward)
         self._wrappers.install()
+        watch_attributes(self.graphs, thread, lambda: self.interceptor.is_in_backward)
         self.is_grad_enabled = torch.is_grad_enabled
         self._snapshots: Counter[int] = Counter()  # by the key of their loop
 
