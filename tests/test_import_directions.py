@@ -21,12 +21,13 @@ MAY_IMPORT = {
     "static": {"autograd", "detect", "files"},
     "live": {"autograd", "detect", "runtime"},
     "rewrites": {"files"},
-    "rules": {"files", "repairs"},
+    "intent": {"files", "repairs", "rewrites"},
+    "rules": {"files", "intent", "repairs"},
     "repairs": {"rewrites", "files"},
     "isolation": {"runtime"},
     "verify": {"isolation", "autograd", "detect", "files", "live", "runtime"},
     "report": {"files"},
-    "engine": {"files", "repairs", "rewrites", "rules", "static", "verify"},
+    "engine": {"files", "intent", "repairs", "rewrites", "rules", "static", "verify"},
 }
 # These load torch's modules, or the user's, by name.
 LOADING = ("gradmend.runtime", "gradmend.torchspec")

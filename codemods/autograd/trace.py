@@ -159,6 +159,7 @@ class Optimizer:
     weights: list[Weights] = field(default_factory=list)
     complete: bool = True  # False where it may own more than `weights`
     guessed: bool = False  # `weights` were worked out from how it is used
+    decays: bool = False  # it applies weight decay
 
     _own: set[Weights] = field(default_factory=set, repr=False)
     _around: set[Weights] = field(default_factory=set, repr=False)  # their unknown owners

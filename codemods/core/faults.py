@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from .driver import Driver
@@ -103,6 +103,7 @@ class StopGradient(NamedTuple):
     span: Span
     how: str  # the operation: "detach", "item", "tensor", "Variable", "grad", "no_grad", ...
     shared: bool = False  # another backward relies on this cut
+    of_scalars: bool = False  # what it takes is known to have no dimensions
 
 
 class Holder(NamedTuple):
@@ -154,6 +155,11 @@ class State(NamedTuple):
     resets: tuple[Place, ...] = ()  # where the project clears or detaches the same state
     spans_iterations: bool = False  # some iterations run no backward, and add to a later one's
     lists_terms: bool = False  # a list keeps earlier steps' losses or log-probabilities
+    starved: tuple[str, ...] = ()  # trained networks that a loss reaches only through old state
+    layers: tuple[Place, ...] = ()  # where the layers were made that compute it from itself
+    inner_loop: bool = False  # one iteration advances it again and again
+    is_partly_reset: bool = False  # other state that flows into it starts afresh in each iteration
+    is_ever_cleared: bool = False  # somewhere the program puts a constant in its place
 
 
 class Rebuild(NamedTuple):
@@ -234,10 +240,22 @@ class Reuse(Lingering):
     stop_gradients: tuple[StopGradient, ...] = ()  # between the expired graph and `behind`
     rebuild: Rebuild = field(default_factory=Rebuild)
     wrapped: Wrapped | None = None
+    # The same fault, if the author meant the opposite about the gradient through the value.
+    opposite: Reuse | None = None
+    objection: str = ""  # what in the data flow shows that this reading was not meant, as a clause
+    # For the reading that keeps a shared value attached: the operations that a cut would bypass.
+    bypassed: tuple[Place, ...] = ()
 
     @property
     def places(self) -> list[Place]:
         return [*super().places, self.expiry]
+
+    def reversed(self) -> Reuse:
+        """Its `opposite`, as a fault in its own right."""
+        assert self.opposite
+        scenario = self.scenario and self.scenario._replace(without_names=None)
+        own = replace(self, opposite=None)
+        return replace(self.opposite, opposite=own, scenario=scenario, assumptions=self.assumptions)
 
 
 @dataclass(frozen=True, kw_only=True)

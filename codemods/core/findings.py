@@ -82,6 +82,7 @@ class Repair:
     evidence: Evidence = field(default_factory=Evidence)
     makes_numbers: bool = False  # it turns a tensor into a Python number, as `.item()` does
     consequence: str = ""  # a sentence on how the program then trains, where others differ in that
+    reading: Fault | None = None  # the fault as this repair takes it, if the finding may not
 
 
 class Note(NamedTuple):

@@ -11,7 +11,7 @@ from .cuts.needs import Edge, needed
 from .cuts.search import CutFinder
 from .leaks import find_growth, is_leak, leak_faults
 from .reuse.conflicts import Conflict, find_conflicts
-from .reuse.description import reuse_fault
+from .reuse.opposites import with_opposite
 from .severed import severed_fault
 from .training import Training
 
@@ -40,7 +40,7 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
         leaks[index] = [growth for growth in leaks[index] if meant.isdisjoint(growth.values)]
         if conflicts[index] or leaks[index]:
             finder = CutFinder(training, needed_sites)
-            found += [reuse_fault(training, group, finder) for group in _grouped(conflicts[index])]
+            found += [with_opposite(training, same, finder) for same in _grouped(conflicts[index])]
             found += leak_faults(training, leaks[index], finder)
         for fault in found:
             if fault.used.span.is_in_file and seen.isdisjoint(fault.identities):

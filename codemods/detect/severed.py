@@ -38,7 +38,7 @@ def severed_fault(training: Training, current: Update) -> Severed | None:
         if any(node.op == "unknown" for node in way):
             return None  # an action that goes through an environment, say
     cuts = [node for node in way if node.op == "cut"]
-    if not cuts or any(map(_cancels_its_value, summands(event.roots))):
+    if not cuts or _sets_value_apart(current, cuts) or _shows_weight_decay(current, way, fed):
         return None
     if (fed or _is_fed_elsewhere(training, current)) and not _is_mistake(
         training, terms, cuts, fed
@@ -56,7 +56,10 @@ def severed_fault(training: Training, current: Update) -> Severed | None:
     relied_on.update(
         node.span for node in current.past if node.op == "cut" and node.place.spans not in calls
     )
-    stop_gradients = dict.fromkeys(StopGradient(n.span, n.form, n.span in relied_on) for n in cuts)
+    stop_gradients = dict.fromkeys(
+        StopGradient(n.span, n.form, n.span in relied_on, all(p.origin.scalar for p in n.parents))
+        for n in cuts
+    )
     new_leaves = (weights.made_leaf_at for node in way for weights in node.weights)
     return Severed(
         built=visible(last.place),
@@ -93,12 +96,21 @@ def _trains_nothing(training: Training, current: Update) -> bool:
     return is_certain and bool(current.nodes) and not _is_fed_elsewhere(training, current)
 
 
-def _cancels_its_value(node: Node) -> bool:
-    """`surrogate - surrogate.item()`: whoever writes this sets value and gradient apart."""
-    if node.op != "subtract" or len(node.parents) != 2:
-        return False
-    whole, constant = (parent.origin for parent in node.parents)
-    return constant.op == "cut" and any(parent.origin is whole for parent in constant.parents)
+def _sets_value_apart(current: Update, cuts: list[Node]) -> bool:
+    """As in `surrogate + (wanted - surrogate.item())`: the loss adds a value both with its graph
+    and without, and whoever writes this means one value and another gradient."""
+    terms = summands(current.event.roots)
+    attached = {node.origin for node in terms if node.live}
+    copies = (node for node in {*terms, *cuts} if node.op == "cut")
+    return any(node.op == "subtract" for node in terms) and any(
+        parent.origin in attached for copy in copies for parent in copy.parents
+    )
+
+
+def _shows_weight_decay(current: Update, way: list[Node], fed: set[Node]) -> bool:
+    """The term is made of the parameters alone, and the optimizer already supplies its gradient."""
+    decays = any(step.optimizer.decays for step in current.steps)
+    return decays and bool(fed) and not any(node.op == "module" for node in ancestors(way))
 
 
 def _is_ambiguous(way: list[Node]) -> bool:
@@ -156,7 +168,7 @@ def _is_mistake(training: Training, terms: list[Node], cuts: list[Node], fed: se
     for display, or is made of a target that a training term takes too."""
     if any(term.live for term in terms) or any(cut.form in _BY_ACCIDENT for cut in cuts):
         return True
-    if any(cut.scalar and cut.form != "no_grad" for cut in cuts):
+    if any(cut.scalar for cut in cuts):
         return False
     return all(map(_joins_terms, _first_users(training, cuts, fed)))
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..autograd.graph import summands
+from ..autograd.graph import ancestors, leading_to, summands
 from ..autograd.trace import Held, Keep, Node, Reset, Snapshot
-from ..core.faults import Place, Stack, State
+from ..core.faults import Level, Place, Stack, State
 from .training import Training
 
 
@@ -57,8 +57,44 @@ def _goes_on(training: Training, node: Node) -> bool:
 def state_of(
     training: Training, iteration: Stack, held: list[Held], value: Node, old: Collection[Node]
 ) -> State:
-    resets = _resets(training, iteration, held, value)
-    return State(resets, _spans_iterations(training, iteration), _lists_terms(training, old))
+    cycle = _cycle(training, iteration, value)
+    return State(
+        _resets(training, iteration, held, value),
+        _spans_iterations(training, iteration),
+        _lists_terms(training, old),
+        layers=tuple(
+            dict.fromkeys(w.made or n.place for n in cycle if n.op == "module" for w in n.weights)
+        ),
+        inner_loop=len({node.place.site for node in cycle}) < len(cycle),
+        is_partly_reset=_is_partly_reset(cycle, old),
+        is_ever_cleared=any(
+            isinstance(event, Reset) and not event.detaches and event.slot == one.slot
+            for event in training.trace.events
+            for one in held
+        ),
+    )
+
+
+def _cycle(training: Training, iteration: Stack, state: Node) -> list[Node]:
+    """The operations by which this iteration computes its state from the last one's."""
+    later = {n for n in training.descendants([state]) if n.stack[: len(iteration)] == iteration}
+    again = [node for node in later if node.span == state.span]
+    return [node for node in ancestors(again, later.__contains__) if node.op != "pass"]
+
+
+def _is_partly_reset(cycle: list[Node], old: Collection[Node]) -> bool:
+    """As a velocity that each rollout begins anew, and that moves a position which it does not."""
+    inputs = ancestors(cycle, lambda node: node.live)
+    carried = leading_to(inputs, old.__contains__)
+    ticks = {level for node in cycle for level in node.stack if level.is_loop}
+    sites: dict[Node, frozenset[tuple[object, Level]]] = {}  # what leads to each, and in which tick
+    for node in (node for node in inputs if node not in carried):
+        earlier = frozenset().union(*(sites.get(parent, ()) for parent in node.parents))
+        moments = {(node.place.site, tick) for tick in ticks if tick in node.stack}
+        if any(site == node.place.site and tick not in node.stack for site, tick in earlier):
+            return True
+        sites[node] = earlier | moments
+    return False
 
 
 def _spans_iterations(training: Training, iteration: Stack) -> bool:

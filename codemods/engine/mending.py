@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..core.faults import Fault
+from ..core.faults import Fault, Reuse
 from ..core.findings import Edit, Evidence, Finding, Repair
 from ..files.project import Project
+from ..intent import readings
+from ..rules import rule_for
 from ..verify.trial import Trial, Verifier
+from .contest import Result, decide, enter
 from .observing import Version
 from .options import Options
 from .patches import collide, merged
@@ -29,15 +32,22 @@ class Case:
     accepted: bool = False
     refutations: int = 0
     obstacles: Obstacles = field(default_factory=Obstacles)
+    contest: Result = field(default_factory=Result)
 
     @property
     def fault(self) -> Fault:
         return self.finding.fault
 
     def concluded(self) -> Finding:
-        repair = self.repair and replace(self.repair, evidence=self.evidence)
-        why = "" if repair else self.obstacles.sentence()
-        return replace(self.finding, repair=repair, accepted=self.accepted, why_no_patch=why)
+        has_run = self.evidence.verdict != "not-run"
+        beaten = self.contest.beaten or (self.repair and self.repair.evidence.beaten)
+        evidence = self.evidence._replace(beaten=tuple(beaten or ()) * has_run)
+        repair = self.repair and replace(self.repair, evidence=evidence)
+        why = "" if repair else self.contest.why_no_winner or self.obstacles.sentence()
+        choices = () if repair else tuple(self.contest.choices)
+        return replace(
+            self.finding, repair=repair, accepted=self.accepted, why_no_patch=why, choices=choices
+        )
 
 
 def edits_of(cases: list[Case]) -> list[Edit]:
@@ -65,7 +75,39 @@ class Mending:
         for case in cases:
             if case.repair is None:
                 self._choose_for(case, cases, taken)
+        for case in cases:
+            self._hold_contest(case, cases, taken)
         return cases
+
+    def _hold_contest(self, case: Case, cases: list[Case], taken: list[Edit]) -> None:
+        """Where the data flow leaves several readings standing, each gets its run."""
+        found = readings(self._project, case.fault)
+        beaten = [reading.struck_out() for reading in found if reading.objection]
+        left = [reading for reading in found if not reading.objection]
+        others = [other for other in cases if other.accepted]
+        if len(left) == 1 or case.accepted or self._rides_along(case, others):
+            case.contest.beaten = beaten
+            return
+
+        def put_on_trial(repair: Repair) -> tuple[Evidence, Trial]:
+            rival = replace(case, repair=repair, accepted=True)
+            fitting = [o for o in others if o.repair and not collide(o.repair.edits, repair.edits)]
+            return self._judged(rival, [rival, *fitting], taken)
+
+        entrants = []
+        for reading in left:
+            found_for = self._vetter.survivors(self._project, case.fault, Obstacles(), 0, reading)
+            patches = (
+                replace(patch, reading=reading.fault)
+                for patch in found_for
+                if not collide(patch.edits, taken)
+            )
+            entrants.append(enter(reading, patches, put_on_trial if self._verifier else None))
+        case.contest = decide(entrants, self._verifier)
+        case.contest.beaten += beaten
+        if case.contest.winner:
+            case.candidates = iter([case.contest.winner])
+            self._choose_for(case, cases, taken)
 
     def _choose_together(self, cases: list[Case], taken: list[Edit]) -> None:
         """One look at all first candidates at once keeps the work in step with their number."""
@@ -161,7 +203,7 @@ class Mending:
         while True:
             standing = [case for case in cases if case.accepted]
             for case in standing:
-                case.evidence = self._evidence(case, standing, taken)
+                case.evidence = self._judged(case, standing, taken)[0]
             allowed = (
                 ("verified", "inconclusive") if self._options.allow_unverified else ("verified",)
             )
@@ -177,26 +219,31 @@ class Mending:
                 refuted.refutations += 1
                 self._choose_for(refuted, cases, taken)
 
-    def _evidence(self, case: Case, standing: list[Case], taken: list[Edit]) -> Evidence:
+    def _judged(
+        self, case: Case, standing: list[Case], taken: list[Edit]
+    ) -> tuple[Evidence, Trial]:
         assert self._verifier and case.repair
         everything = Version.of(self._project, merged([taken, edits_of(standing)]))
         effect = case.repair.effect
         numbers = any(other.repair.makes_numbers for other in standing if other.repair)
         edits = tuple(everything.edits)
-        trial = Trial(case.fault, effect, self._project, everything.after, edits, numbers)
+        read = case.repair.reading or case.fault
+        trial = Trial(read, effect, self._project, everything.after, edits, numbers)
         evidence = self._verifier.verify(trial)
         rest = [edit for edit in everything.edits if edit not in case.repair.edits]
         if evidence.verdict == "verified" or not rest:
-            return evidence
+            return evidence, trial
         # The other faults may hide this one, and their repairs change what it is compared with.
         without = Version.of(self._project, rest)
         fault = self._again(case.fault, without)
         if fault is None:
-            return evidence
+            return evidence, trial
+        if isinstance(fault, Reuse) and fault.opposite and rule_for(fault) is not rule_for(read):
+            fault = fault.reversed()
         edits = tuple(without.carried_over(edit) for edit in case.repair.edits)
         after = without.after.patched(edits)
         if any(after.source(e.path).text != everything.after.source(e.path).text for e in edits):
-            return evidence
+            return evidence, trial
         numbers = case.repair.makes_numbers
         trial = Trial(fault, effect, without.after, everything.after, edits, numbers)
-        return self._verifier.verify(trial)
+        return self._verifier.verify(trial), trial

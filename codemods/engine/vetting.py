@@ -11,6 +11,8 @@ from ..core.faults import Fault, Leak, Lingering, Reuse, Severed
 from ..core.findings import Edit, Effect, Repair
 from ..files.project import Project
 from ..files.source import SourceError
+from ..intent import standing
+from ..intent.reading import Reading
 from ..repairs.proposals import Attempts, attempt
 from ..rewrites.parsed_file import CannotRewrite
 from ..rules import rule_for
@@ -27,8 +29,8 @@ _BY_WEIGHT: tuple[Effect, ...] = (
     "retain",
     "split",
     "reset",
-    "recompute",
     "reconnect",
+    "recompute",
     "merge",
 )
 
@@ -55,11 +57,19 @@ class Obstacles:
         return f"{reason[0].upper()}{reason[1:]}."
 
 
-def candidates(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
-    """What the fault's rule proposes, best first; nothing where a name would decide the best."""
+def candidates(
+    project: Project, fault: Fault, obstacles: Obstacles, reading: Reading | None = None
+) -> Iterator[Repair]:
+    """The patches for one reading, best first; nothing where a name would decide the best.
+
+    Unless the reading is given, it is the only one that stands.
+    """
     by_use = fault.scenario and fault.scenario.without_names
-    other = next(_proposed(project, by_use, Obstacles()), None) if by_use else None
-    for repair in _proposed(project, fault, obstacles):
+    cautious = standing(project, by_use) if by_use else []
+    cautious = [one for one in cautious if reading and one.action == reading.action] or cautious
+    other = next(_proposed(project, cautious[0], Obstacles()), None) if cautious else None
+    left = [reading] if reading else standing(project, fault)
+    for repair in _proposed(project, left[0], obstacles) if len(left) == 1 else ():
         if other and other.edits != repair.edits:
             obstacles.unwritten.insert(0, _CHOSEN_BY_NAME)
             return
@@ -67,9 +77,9 @@ def candidates(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator
         yield repair
 
 
-def _proposed(project: Project, fault: Fault, obstacles: Obstacles) -> Iterator[Repair]:
-    for propose in rule_for(fault).repairs():
-        yield from _written(propose(project, fault), obstacles)
+def _proposed(project: Project, reading: Reading, obstacles: Obstacles) -> Iterator[Repair]:
+    for propose in reading.repairs or rule_for(reading.fault).repairs():
+        yield from _written(propose(project, reading.fault), obstacles)
 
 
 def _written(attempts: Attempts, obstacles: Obstacles) -> Iterator[Repair]:
@@ -98,11 +108,16 @@ class Vetter:
         return isinstance(outcome, Aftermath) and not outcome.uncovered
 
     def survivors(
-        self, project: Project, fault: Fault, obstacles: Obstacles, depth: int = 0
+        self,
+        project: Project,
+        fault: Fault,
+        obstacles: Obstacles,
+        depth: int = 0,
+        reading: Reading | None = None,
     ) -> Iterator[Repair]:
         """Repairs after which the fault is gone and none is new, best first."""
         seen: set[tuple[Edit, ...]] = set()
-        for repair in islice(candidates(project, fault, obstacles), _MOST_CANDIDATES):
+        for repair in islice(candidates(project, fault, obstacles, reading), _MOST_CANDIDATES):
             if repair.edits in seen:
                 continue
             seen.add(repair.edits)
@@ -219,4 +234,5 @@ def joined(project: Project, first: Repair, second: Repair) -> Repair:
         max(first.effect, second.effect, key=_BY_WEIGHT.index),
         composed(project, first.edits, second.edits),
         makes_numbers=first.makes_numbers or second.makes_numbers,
+        reading=first.reading,
     )

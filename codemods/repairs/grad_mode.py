@@ -28,7 +28,7 @@ def _whole_loop(project: Project, fault: Fault) -> Proposal:
     return without_autograd(file, loop)
 
 
-def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
+def no_grad(file: ParsedFile) -> Template:
     imports = (node for node in file.tree.body if isinstance(node, ast.Import))
     aliases = (alias for node in imports for alias in node.names)
     torch = next((a.asname or "torch" for a in aliases if a.name == "torch"), None)
@@ -36,7 +36,11 @@ def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
         torch = "torch"  # by `import *`, or left out of a fragment
     if torch is None:
         raise CannotRewrite("the patch needs `torch.no_grad()`, and the file has no `import torch`")
-    change = Enclose(file, statement, Template("TORCH.no_grad()", TORCH=torch))
+    return Template("TORCH.no_grad()", TORCH=torch)
+
+
+def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
+    change = Enclose(file, statement, no_grad(file))
     what = "loop" if isinstance(statement, ast.For | ast.While) else "pass"
     return Proposal(
         f"Run the {what} under `no_grad`: no backward needs its graph.", "cut", [change]

@@ -156,7 +156,7 @@ def input_changes(
     for span in fault.rebuild.constants:
         if span.path == file.path and is_inside(node := file.expression(span)):
             changes.append(detach(file, node))
-    for span, how, _ in fault.stop_gradients:
+    for span, how, *_ in fault.stop_gradients:
         node = file.expression(span)
         if is_inside(node):
             changes += uncut(file, node, how)
@@ -178,6 +178,7 @@ def _description(fault: Reuse, plan: Relocation, spares: bool) -> str:
     if not fault.stepped_between:
         when = "for the second loss"
     attached = ", on the attached input" if fault.stop_gradients or spares else ""
+    attached = ", detached" if fault.constant else attached
     action = f"Compute {names} {'again ' if plan.copied else ''}{when}{attached}"
     return f"{action}: {reason(fault)}."
 
@@ -194,4 +195,6 @@ def statistics_caveat(project: Project, fault: Reuse) -> str:
 
 
 def reason(fault: Reuse) -> str:
+    if fault.constant:
+        return f"as a constant, the value must follow {listed(fault.behind, 'the parameters')}"
     return f"the gradient must reach {listed(fault.behind, 'the parameters')} through a new graph"

@@ -20,16 +20,28 @@ def propose(project: Project, fault: Severed) -> Attempts:
     if not fault.stop_gradients:
         yield CannotRewrite("the loss has several cut inputs, and one may be meant as a target")
     elif any(stop.how != "no_grad" for stop in fault.stop_gradients):
-        yield from attempt(_repair, project, fault, False)
+        # A number fits any shape, and a tensor of one element does not.
+        is_sure = all(_keeps_shape(project, stop) for stop in fault.stop_gradients)
+        for squeezes in (False, True) if is_sure else (True,):
+            yield from attempt(_repair, project, fault, False, squeezes)
     if any(stop.how == "tensor" for stop in fault.stop_gradients):
-        yield from attempt(_repair, project, fault, True)
+        yield from attempt(_repair, project, fault, True, False)
+        yield from attempt(_repair, project, fault, True, True)
     if len(fault.stop_gradients) == 1 and fault.stop_gradients[0].shared:
         yield from attempt(_cut_for_the_others, project, fault)
 
 
+def _keeps_shape(project: Project, stop: StopGradient) -> bool:
+    """Without the cut, the value is known to fit where it goes."""
+    if stop.of_scalars or stop.how not in ("item", "float", "tensor of a list"):
+        return True
+    statement = file_at(project, stop.span).statement(stop.span)
+    return stop.how != "tensor of a list" and not isinstance(statement, ast.AugAssign)
+
+
 def _cut_for_the_others(project: Project, fault: Severed) -> Proposal | None:
     """`fake = generator(z).detach()` is right for every reader but this loss."""
-    span, how, _ = fault.stop_gradients[0]
+    span, how, *_ = fault.stop_gradients[0]
     file = file_at(project, span)
     cut, making = file.expression(span), file.statement(span)
     sending, block = file.statement(fault.backward.span), file.block(making)
@@ -56,27 +68,27 @@ def _sends_backward(statement: ast.stmt) -> bool:
 
 
 def without_new_leaves(project: Project, fault: Severed) -> list[Change]:
-    return _changes(project, fault, [], False)
+    return _changes(project, fault, [], False, False)
 
 
-def _repair(project: Project, fault: Severed, stacks: bool) -> Proposal:
+def _repair(project: Project, fault: Severed, stacks: bool, squeezes: bool) -> Proposal:
     own = [stop for stop in fault.stop_gradients if not stop.shared]
     if not own:
         raise CannotRewrite("another loss, or another caller, relies on the same cut")
     trained = listed(fault.behind, "the parameters")
     cuts = listed(dict.fromkeys(quote(project, stop.span) for stop in own))
     description = f"Remove the cut in {cuts}, so that the gradient reaches {trained}."
-    return Proposal(description, "reconnect", _changes(project, fault, own, stacks))
+    return Proposal(description, "reconnect", _changes(project, fault, own, stacks, squeezes))
 
 
 def _changes(
-    project: Project, fault: Severed, own: list[StopGradient], stacks: bool
+    project: Project, fault: Severed, own: list[StopGradient], stacks: bool, squeezes: bool
 ) -> list[Change]:
     within: dict[ast.stmt, list[ExpressionChange]] = defaultdict(list)
     changes: list[Change] = []
-    for span, how, _ in own:
+    for span, how, *_ in own:
         file = file_at(project, span)
-        within[file.statement(span)] += uncut(file, file.expression(span), how, stacks)
+        within[file.statement(span)] += uncut(file, file.expression(span), how, stacks, squeezes)
     for span in sorted(set(fault.new_leaves) - {stop.span for stop in own}):
         file = file_at(project, span)
         match node := file.expression(span):

@@ -6,7 +6,7 @@ import ast
 
 from ..core.faults import Lingering, shared_depth
 from ..files.project import Project
-from ..rewrites.changes import Change, Copy, Insert, Move, Replace, Substitute, Template, Wrap
+from ..rewrites.changes import Change, Code, Copy, Insert, Move, Replace, Substitute, Template, Wrap
 from ..rewrites.dataflow import path_of, reads, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame
@@ -69,19 +69,20 @@ class Total:
             key=lambda statement: statement.lineno,
         )
 
-    def is_reported(self) -> bool:
-        """Whether the log shows it as a total over several steps."""
-        block = self.file.block(self.sending)
-        for node in self.mentions(self.scope):
-            statement = self.file.statement(node)
-            if statement is self.sending or statement in self.additions:
-                continue
-            is_averaged = any(
-                isinstance(getattr(n, "op", None), ast.Div) for n in self.file.lineage(node)
-            )
-            if statement not in block or is_averaged:
-                return True
-        return False
+    def reports(self) -> list[ast.expr]:
+        """Where it is read for another purpose than to add to it or to send it backward."""
+        own = (self.sending, *self.additions)
+        is_global = any(self.name in getattr(n, "names", ()) for n in ast.walk(self.scope))
+        is_local = self.name.isidentifier() and not is_global
+        nodes = ast.walk(self.scope if is_local else self.file.tree)
+        read = (node for node in nodes if isinstance(node, ast.expr) and self.is_read_by(node))
+        return [node for node in read if self.file.statement(node) not in own]
+
+    def is_read_by(self, node: ast.expr) -> bool:
+        """An attribute may be read through any name of its object."""
+        is_same = getattr(node, "attr", None) == getattr(self.target, "attr", "")
+        is_load = isinstance(getattr(node, "ctx", None), ast.Load)
+        return is_load and (is_same or self.is_named_by(node))
 
 
 def _added_to(statement: ast.stmt) -> ast.expr | None:
@@ -91,26 +92,28 @@ def _added_to(statement: ast.stmt) -> ast.expr | None:
 
 
 def propose(project: Project, fault: Lingering) -> Attempts:
-    if fault.backward is None:
-        return
-    try:
-        total = Total(project, fault)
-    except CannotRewrite as obstacle:
+    """For a total that is built in another function than the backward's."""
+    if fault.backward:
         yield from attempt(_reset_in_callee, project, fault)
-        yield obstacle
-        return
-    if total.is_direct and total.is_reported():
-        for as_float in (True, False):
-            yield from attempt(_split, total, as_float)
-    else:
-        yield from attempt(_reset, total)
+        yield CannotRewrite(_NOT_A_SUM)
 
 
-def _term(total: Total, statement: ast.stmt) -> tuple[ast.expr, Copy]:
+def split(project: Project, fault: Lingering) -> Attempts:
+    for as_float in (True, False):
+        yield from attempt(_split, Total(project, fault), as_float)
+
+
+def reset(project: Project, fault: Lingering) -> Attempts:
+    yield from attempt(_reset, Total(project, fault))
+
+
+def _term(total: Total, statement: ast.stmt) -> tuple[ast.expr, Code]:
     """The narrowest node that has the `term` of `total = total + term`, and the term itself."""
     match statement:
         case ast.AugAssign(op=ast.Add(), value=value):
             return value, Copy(total.file, value)
+        case ast.AugAssign(op=ast.Sub(), value=value):
+            return total.target, Template("-TERM", TERM=Copy(total.file, value))
         case ast.Assign(value=value):
             first = value
             while isinstance(first, ast.BinOp) and isinstance(first.op, ast.Add | ast.Sub):
@@ -123,22 +126,30 @@ def _term(total: Total, statement: ast.stmt) -> tuple[ast.expr, Copy]:
 
 def _split(total: Total, as_float: bool) -> Proposal:
     file, additions, mentions = total.file, total.additions, total.mentions(total.backward)
-    if not mentions or any(statement not in file.block(total.first) for statement in additions):
+    if not mentions or total.top is not total.sending:
         raise CannotRewrite(_NOT_A_SUM)
+    is_flat = all(statement in file.block(total.first) for statement in additions)
     terms = [_term(total, statement) for statement in additions]
     cut = "VALUE.item()" if as_float else "VALUE.detach()"
     changes: list[Change] = []
-    if len(terms) == 1 and isinstance(only := terms[0][0], ast.Name):
+    if (
+        is_flat
+        and len(terms) == 1
+        and isinstance(only := terms[0][0], ast.Name)
+        and only is not total.target
+    ):
         loss = only.id
         changes.append(Wrap(file, only, Template(cut)))
     else:
         loss = _name_for_one_loss(total)
+        if not is_flat:
+            changes.append(Insert(file, total.first, [Template("LOSS = 0", LOSS=loss)]))
         for statement, (_, term) in zip(additions, terms, strict=True):
             text = "LOSS += TERM" if changes else "LOSS = TERM"
             changes.append(Replace(file, statement, [Template(text, LOSS=loss, TERM=term)]))
         number = Template(cut, VALUE=loss)
         adding = Template("TOTAL += NUMBER", TOTAL=Copy(file, total.target), NUMBER=number)
-        changes.append(Insert(file, additions[-1], [adding], after=True))
+        changes.append(Insert(file, additions[-1] if is_flat else total.sending, [adding], True))
     changes += [Substitute(file, mention, loss) for mention in mentions]
     description = (
         f"Call `backward()` on this step's loss alone, and keep `{total.name}` for the log."

@@ -12,10 +12,17 @@ _SEQUENCES = ast.List | ast.Tuple | ast.ListComp
 
 
 def uncut(
-    file: ParsedFile, node: ast.expr, how: str, stacks: bool = False
+    file: ParsedFile, node: ast.expr, how: str, stacks: bool = False, squeezes: bool = False
 ) -> list[ExpressionChange]:
-    """With `stacks`, what `torch.tensor` was given is taken for a list of tensors."""
+    """With `stacks`, what `torch.tensor` was given is taken for a list of tensors.
+
+    With `squeezes`, a tensor that became a number may have a dimension, which has to go.
+    """
     match how, node:
+        case ("item", ast.Call(ast.Attribute(value), [])) | ("float", ast.Call(args=[value])) if (
+            squeezes
+        ):
+            return [Wrap(file, value, Template("VALUE.squeeze()")), Substitute(file, node, value)]
         case "grad", _:
             return [SetFlag(file, node, "create_graph", implies="retain_graph")]
         case "detach" | "item" | "data", ast.Attribute(value) | ast.Call(ast.Attribute(value), []):
@@ -24,15 +31,20 @@ def uncut(
             stacks or how != "tensor" or isinstance(items, _SEQUENCES)
         ):
             if isinstance(function, ast.Attribute) and not isinstance(items, ast.Starred):
-                stack = Template("TORCH.stack(VALUE)", TORCH=Copy(file, function.value))
-                return [
-                    *(Wrap(file, row, stack) for row in _rows(items)),
-                    Substitute(file, node, items),
-                ]
+                torch = Copy(file, function.value)
+                joined = (Wrap(file, row, _joining(row, torch, squeezes)) for row in _rows(items))
+                return [*joined, Substitute(file, node, items)]
         case "float" | "Variable" | "tensor" | "detach", ast.Call(args=[value, *_]):
             if not isinstance(value, ast.Starred):
                 return [Substitute(file, node, value)]
     raise CannotRewrite("this cut cannot just be deleted: another computation has to replace it")
+
+
+def _joining(row: ast.expr, torch: Copy, squeezes: bool) -> Template:
+    """`hstack` gives a vector whether its items have one dimension or none."""
+    is_innermost = not any(isinstance(item, _SEQUENCES) for item in getattr(row, "elts", ()))
+    text = "TORCH.hstack(VALUE)" if squeezes and is_innermost else "TORCH.stack(VALUE)"
+    return Template(text, TORCH=torch)
 
 
 def _rows(items: ast.expr) -> Iterator[ast.expr]:

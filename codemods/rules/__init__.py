@@ -7,6 +7,7 @@ from typing import Any
 from ..core.faults import Fault, Leak
 from ..core.findings import Finding
 from ..files.project import Project
+from ..intent import standing
 from . import (
     cached_graph,
     carried_state,
@@ -41,6 +42,7 @@ def rule_for(fault: Fault) -> Rule[Any]:
 
 
 def tell(project: Project, fault: Fault) -> Finding:
+    fault = next((reading.fault for reading in standing(project, fault)), fault)
     rule, story = rule_for(fault), Story(project, fault)
     return Finding(
         rule.name,

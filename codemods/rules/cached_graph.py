@@ -46,7 +46,11 @@ for batch in loader:
 **Repair.** `.detach()` where the value is stored. A value that is later differentiated against
 becomes `.detach().requires_grad_()`. An earlier copy of what it is compared with (anchor weights,
 an old log-probability) and a value that only weights a log-probability (an advantage) are detached
-even though they come from parameters that the loss trains.
+even though they come from parameters that the loss trains. So is a value that is taken once on
+purpose: from the first batch, or by a call that the loop also makes itself.
+
+**Choice.** Where the loop goes on training the network behind the value, and nothing shows whether
+the value should follow it, as with prototypes or a probe's features.
 
 **Cannot see.** A network that was frozen by code outside the project is taken to have a graph.
 """,

@@ -63,7 +63,13 @@ backward covers. Tuples, named tuples and `None` are handled. State that the pro
 between batches elsewhere is reset by the same call. A list of earlier steps' losses or
 log-probabilities is emptied, and a reset of an attribute that nothing reads is redirected.
 
-**Cannot see.** Whether independent batches should start afresh when the project never resets
-them: detaching keeps the values that the code carries. State inside a library's module is unseen.
+The state of a recurrence starts afresh instead where its sequences are independent: shuffled, drawn
+anew, the same each time, or started afresh by the project's other code. So does a learned initial
+state. A parameter that is rebound after its step is written in place.
+
+**Choice.** Where the signs of independence are weak.
+
+**Cannot see.** That batches are independent when only their source, out of sight, says so:
+detaching keeps the values that the code carries. State inside a library's module is unseen.
 """,
 )

@@ -54,7 +54,10 @@ for batch in loader:
 ```
 
 **Repair.** The computation moves into the loop or the closure, from `__init__` to where it is read,
-or out of its `if cache is None:`. Random inputs are still drawn once. The value is never detached.
+or out of its `if cache is None:`. Random inputs are still drawn once. A value whose parameter
+another loss tunes, such as a temperature, is computed in every step and detached.
+
+**Choice.** Where a detach would leave every parameter and every term of the loss a gradient.
 
 **Cannot see.** A value that is handed to the function with the loop, or cached in another way, gets
 advice and no patch. So does `nn.Parameter(x) * 0.1`, which should be `nn.Parameter(x * 0.1)`.

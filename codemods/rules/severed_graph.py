@@ -71,8 +71,10 @@ optimizer.step()
 **Repair.** The cut is removed, and so is the fault that it was hiding. A reentrant checkpoint
 whose inputs require no grad gets `use_reentrant=False`.
 
-**Cannot see.** A term that is detached as a whole beside terms that train is taken as meant. So are
-a new leaf whose gradient is read (penalties, attacks, split learning) and a constant loss. Where
-both sides of a comparison are cut, or the cut is NumPy, a threshold or a sample, it gives advice.
+**Cannot see.** A term that is detached, or computed under `no_grad`, as a whole beside terms that
+train is taken as meant. So are a loss that sets its value apart from its gradient, a weight penalty
+that the optimizer's `weight_decay` already applies, a new leaf whose gradient is read (penalties,
+attacks, split learning) and a constant loss. Where both sides of a comparison are cut, or the cut
+is NumPy, a threshold or a sample, it gives advice.
 """,
 )

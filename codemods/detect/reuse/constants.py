@@ -52,7 +52,10 @@ def _other_uses(current: Update, found: list[Constant], since: int) -> list[Cons
     """What is an earlier copy in one place is one throughout the loss."""
     copies = [constant.operand for constant in found if constant.reason == COPY]
     recent = ancestors(copies, lambda node: node.live and node.time > since)
-    earlier = {p.origin for node in recent for p in node.parents if p.time <= since}
+    inputs = (*copies, *(parent for node in recent for parent in node.parents))
+    taken = {node.origin for node in inputs if node.time <= since}
+    # So is what was made of it back then, such as a reward with a KL term.
+    earlier = leading_to((n for n in current.nodes if n.time <= since), taken.__contains__)
     return [
         Constant(node, parent, COPY)
         for node in current.nodes

@@ -29,18 +29,25 @@ from .constants import WEIGHT
 _OCCURRENCES = 4
 
 
-def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder) -> Reuse:
-    """One fault for all the times that one backward went wrong."""
+def leading_conflict(conflicts: list[Conflict]) -> Conflict:
     first = conflicts[0]
+    if first.route != "reused" or first.constants:
+        return first
+    # Where optimizers take turns, the one that needs the value may not be the first.
+    reused = (conflict for conflict in conflicts if conflict.route == "reused")
+    return next((c for c in reused if not needed(c.current).isdisjoint(c.expired)), first)
+
+
+def reuse_fault(
+    training: Training, conflicts: list[Conflict], finder: CutFinder, as_constant: bool = False
+) -> Reuse:
+    """One fault for all the times that one backward went wrong."""
+    first = leading_conflict(conflicts)
     conflicts = [
         conflict
         for conflict in conflicts
         if conflict.route == first.route or (first.route == "shared" and conflict.route == "reused")
     ]
-    if first.route == "reused" and not first.constants:
-        # Where optimizers take turns, the one that needs the value may not be the first.
-        needing = (c for c in conflicts if not needed(c.current).isdisjoint(c.expired))
-        first = next(needing, first)
     current = first.current
     expiry = max(first.expired.values(), key=lambda expiry: expiry.last.time)
     freer = next((s.freed_by for s in first.expired.values() if s.freed_by), None)
@@ -56,7 +63,7 @@ def reuse_fault(training: Training, conflicts: list[Conflict], finder: CutFinder
     wanted = needed(current, first.barred, edges)
     wanted |= _from_same_networks(first, wanted)
     past = set(ancestors(first.old))
-    rebuild = sorted(wanted & first.old, key=by_time)
+    rebuild = [] if as_constant else sorted(wanted & first.old, key=by_time)
     behind = [w for n in wanted & past for w in n.weights if rebuild and w in current.trained]
     unregistered = [] if rebuild else _made_in_passing(first)
     earlier = sorted(

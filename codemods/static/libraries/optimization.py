@@ -108,6 +108,7 @@ def initialise_optimizer(
     given = argument(args, kwargs, 0, "params")
     listed = given if isinstance(given, (Seq, Opaque)) else collections.drain(m, given)
     instance.native = make_optimizer(m, listed)
+    instance.native.decays = kwargs.get("weight_decay", 0) != 0
     groups = Seq([Map([("params", listed)])])
     if type(listed) is Seq and listed.items and type(listed.items[0]) is Map:
         groups = listed

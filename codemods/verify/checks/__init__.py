@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...core.findings import Evidence, Method
 from ...live.history import History
 from ..trial import Trial
-from . import preserved, summed, symptoms
+from . import learning, preserved, summed, symptoms
 from .comparison import Comparison, Unproven
 from .course import course_of
 
@@ -23,6 +23,7 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
         preserved.check_optimizers(runs)
         preserved.check_routes(runs)
         summed.check_sum(runs)
+        learning.check_learning_goes_on(runs)
         preserved.check_numbers(runs)
     except Unproven as failure:
         return Evidence(failure.verdict, method, str(failure))

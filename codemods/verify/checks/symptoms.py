@@ -111,5 +111,6 @@ def check_nothing_is_hidden(runs: Comparison) -> None:
         raise Unproven("refuted", "It adds `retain_graph=True`, which only hides the fault.")
     for index in runs.faulty:
         first = min(after[index].met, default=index)
-        if any(first < step.after <= index for step in runs.after.steps):
-            raise Unproven("refuted", "It keeps the graph across an optimizer step.")
+        between = (step for step in runs.after.steps if first < step.after <= index)
+        if any(not after[index].routes.keys().isdisjoint(step.fed) for step in between):
+            raise Unproven("refuted", "It keeps the graph across a step of its parameters.")

@@ -1,0 +1,25 @@
+"""What the author may have meant by a fault's code, and what in that code speaks against each."""
+
+from __future__ import annotations
+
+from ..core.faults import Fault, Reuse
+from ..files.project import Project
+from ..rewrites.parsed_file import CannotRewrite
+from . import carried, reused, totals
+from .reading import Reading
+
+
+def readings(project: Project, fault: Fault) -> list[Reading]:
+    """Those that would train or report differently, likeliest first. Most faults have one."""
+    found: list[Reading] = []
+    if isinstance(fault, Reuse):
+        read = {"carried": carried, "summed": totals}.get(fault.route, reused).readings
+        try:
+            found = read(project, fault)
+        except CannotRewrite:  # the code in question is out of sight
+            found = []
+    return found or [Reading(fault)]
+
+
+def standing(project: Project, fault: Fault) -> list[Reading]:
+    return [reading for reading in readings(project, fault) if not reading.objection]
