@@ -58,6 +58,7 @@ def state_of(
     training: Training, iteration: Stack, held: list[Held], value: Node, old: Collection[Node]
 ) -> State:
     cycle = _cycle(training, iteration, value)
+    ticks = {tick for n in cycle for tick in n.stack[len(iteration) :] if tick.kind == "loop"}
     return State(
         _resets(training, iteration, held, value),
         _spans_iterations(training, iteration),
@@ -65,8 +66,8 @@ def state_of(
         layers=tuple(
             dict.fromkeys(w.made or n.place for n in cycle if n.op == "module" for w in n.weights)
         ),
-        inner_loop=len({node.place.site for node in cycle}) < len(cycle),
-        is_partly_reset=_is_partly_reset(cycle, old),
+        inner_loop=len(ticks) > len({tick.run for tick in ticks}),
+        is_partly_reset=_is_partly_reset(cycle, ticks, old),
         is_ever_cleared=any(
             isinstance(event, Reset) and not event.detaches and event.slot == one.slot
             for event in training.trace.events
@@ -82,11 +83,10 @@ def _cycle(training: Training, iteration: Stack, state: Node) -> list[Node]:
     return [node for node in ancestors(again, later.__contains__) if node.op != "pass"]
 
 
-def _is_partly_reset(cycle: list[Node], old: Collection[Node]) -> bool:
+def _is_partly_reset(cycle: list[Node], ticks: set[Level], old: Collection[Node]) -> bool:
     """As a velocity that each rollout begins anew, and that moves a position which it does not."""
     inputs = ancestors(cycle, lambda node: node.live)
     carried = leading_to(inputs, old.__contains__)
-    ticks = {level for node in cycle for level in node.stack if level.is_loop}
     sites: dict[Node, frozenset[tuple[object, Level]]] = {}  # what leads to each, and in which tick
     for node in (node for node in inputs if node not in carried):
         earlier = frozenset().union(*(sites.get(parent, ()) for parent in node.parents))
