@@ -188,6 +188,9 @@ class _Judges:
             return real
         return rehearsed._replace(headline=f"{real.headline} {rehearsed.headline}")
 
+    def behaviour(self, trial: Trial) -> None:
+        return None
+
     def close(self) -> None:
         self.program.close()
         if self._rehearser is not None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..core.faults import Span, overlaps
 from ..runtime.recorder.recording import Trouble
+from ..runtime.rehearsal.messages import Observations
 
 
 class BackwardSeen(NamedTuple):
@@ -33,6 +34,7 @@ class StepSeen(NamedTuple):
     # The leaves whose gradient it used, each with the indices of the backwards that made it.
     fed: dict[str, list[int]]
     weights: float  # a digest of its parameters afterwards
+    flat: frozenset[str] = frozenset()  # the leaves whose gradient was seen to be exactly zero
 
 
 @dataclass
@@ -41,6 +43,7 @@ class History:
     steps: list[StepSeen]
     # For each site, the most iterations of the loop in question whose nodes were alive together.
     alive: dict[Span, int] = field(default_factory=dict)
+    observations: Observations | None = None  # of a rehearsal under real torch
 
     def __post_init__(self) -> None:
         # For each backward, the parameters of the first steps that use its gradient.
@@ -65,7 +68,7 @@ class History:
     def first(self, backwards: int) -> History:
         """The run as far as that many backwards, with the steps that follow them."""
         steps = [step for step in self.steps if step.after <= backwards]
-        return History(self.backwards[:backwards], steps, self.alive)
+        return History(self.backwards[:backwards], steps, self.alive, self.observations)
 
     def at(self, span: Span) -> list[int]:
         """The backwards that ran at `span`."""

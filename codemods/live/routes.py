@@ -129,7 +129,8 @@ class _RouteCounter:
             if sources and facts["uses_grad"]:
                 fed[self._names[self._givers.get(leaf, leaf)]] = sources
         site = self._spans[event.site]
-        return StepSeen(site, len(self._backwards), by_hand, fed, facts["weights"])
+        flat = frozenset(self._names[facts["leaves"][k]] for k in facts.get("flat", ()))
+        return StepSeen(site, len(self._backwards), by_hand, fed, facts["weights"], flat)
 
 
 def _count_routes(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..core.driver import Call, Driver
 from ..core.faults import DRIVER, Fault, Leak, Scenario, Span
 from ..files.project import Project
-from ..runtime.rehearsal.messages import Plan, RehearsalResult
+from ..runtime.rehearsal.messages import Plan, RehearsalResult, RehearsalRung
 from .outline import Crossing, Role, span_from, ways_to
 
 TURNS = 4
@@ -22,6 +22,8 @@ _MOST_NESTED_TESTS = 4
 class Choices:
     """In the positions of the text before the repair."""
 
+    rung: RehearsalRung = "stand-ins"
+    own_batch: bool = False
     forced: dict[Span, bool] = field(default_factory=dict)
     preferred: dict[Span, bool | None] = field(default_factory=dict)
     otherwise: bool = False
@@ -130,6 +132,8 @@ def write_plan(
     needed = sorted(loops) if choices.focused and not choices.generous else []
     grows = isinstance(fault, Leak)
     return {
+        "rung": choices.rung,
+        "own_batch": choices.own_batch,
         "entry": scenario.entry,
         "text": project.source(scenario.entry).runnable,
         "as_main": scenario.driver is None,

@@ -1,4 +1,4 @@
-"""Verifies a repair by executing the project's own statements, before and after, over stand-ins."""
+"""Verifies a repair by executing the project's own statements, before and after the patch."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ from ..live.history import History
 from ..live.retention import graphs_alive
 from ..live.routes import read_history
 from ..runtime.rehearsal.messages import Found, Plan, RehearsalResult
+from .behaviour import Behaviour
 from .checks import judge
-from .checks.comparison import shows_fault, where
+from .checks.comparison import faulty_backwards, shows_fault, where
 from .outline import Crossing, ways_to
 from .plans import Choices, attempts, write_plan
 from .trial import Trial
@@ -28,12 +29,27 @@ SECONDS = 20.0  # for one run
 _RUNS_KEPT = 64
 _MOST_COMPARISONS = 4
 _MOST_DETOURS = 4
+_MOST_REAL_RUNS = 8  # of the original, in search of the fault
+_MOST_REAL_WORK = 200_000_000  # elements, in those runs together
 _MANY_EDITS = 16  # in one file: past it, one long run for all its faults beats a short one for each
 
 
 class Rehearsed(NamedTuple):
     outcome: RehearsalResult
     history: History
+
+
+class Decision(NamedTuple):
+    evidence: Evidence
+    patched: History | None = None  # the run that it rests on
+    has_raised: bool = False  # that run had an error which the original's had not
+
+
+class _Unfit(Exception):
+    """A rung cannot show this program as it was set up."""
+
+    def __init__(self, instead: Choices) -> None:
+        self.instead = instead
 
 
 class Rehearser:
@@ -53,16 +69,25 @@ class Rehearser:
         self._imported: dict[str, set[str]] = {}  # by entry file
 
     def verify(self, trial: Trial) -> Evidence:
+        return self._decide(trial).evidence
+
+    def behaviour(self, trial: Trial) -> Behaviour | None:
+        """After `verify`, the runs that it takes are at hand."""
+        patched = self._decide(trial).patched
+        return None if patched is None else Behaviour.of(patched)
+
+    def _decide(self, trial: Trial) -> Decision:
         if isinstance(self._worker, SetupError):
             raise self._worker
         if trial.fault.scenario is None:
-            return _evidence("inconclusive", "Only a run of the real program shows this fault.")
+            reason = "Only a run of the real program shows this fault."
+            return Decision(_evidence("inconclusive", reason))
         try:
             return _Inquiry(self, trial, trial.fault.scenario).conclude()
         except Stopped as stop:
-            return _evidence("inconclusive", f"The rehearsal was stopped, as {stop}.")
+            return Decision(_evidence("inconclusive", f"The rehearsal was stopped, as {stop}."))
         except SourceError as error:
-            return _evidence("refuted", f"The patched text does not parse: {error}.")
+            return Decision(_evidence("refuted", f"The patched text does not parse: {error}."))
 
     def close(self) -> None:
         if isinstance(self._worker, Worker):
@@ -92,6 +117,7 @@ class Rehearser:
         recording, outcome["recording"] = outcome["recording"], None
         assert recording is not None
         rehearsed = Rehearsed(outcome, read_history(recording))
+        rehearsed.history.observations = outcome["observations"]
         if plan["counts_graphs"]:
             rehearsed.history.alive = graphs_alive(recording, None)
         self._runs.setdefault(key, []).append((texts, rehearsed))
@@ -136,25 +162,47 @@ class _Inquiry:
     def _outcomes(self, choices: Choices) -> tuple[RehearsalResult, RehearsalResult]:
         return self._run(choices, patched=False).outcome, self._run(choices, patched=True).outcome
 
-    def conclude(self) -> Evidence:
+    def conclude(self) -> Decision:
+        """The highest rung that shows the fault decides."""
+        setting = Choices("torch")
+        while True:
+            try:
+                decision = self._conclude_on(setting)
+            except Stopped:
+                if setting.rung == "stand-ins":
+                    raise
+                setting = Choices("stand-ins")
+            except _Unfit as unfit:
+                setting = unfit.instead
+            else:
+                return decision._replace(evidence=decision.evidence._replace(rung=setting.rung))
+
+    def _conclude_on(self, setting: Choices) -> Decision:
         """The first run to show the fault decides, unless it settles nothing either way."""
-        trial = self._trial
+        trial, is_real = self._trial, setting.rung != "stand-ins"
         outcomes: list[RehearsalResult] = []
-        compared: list[tuple[Rehearsed, Evidence]] = []
+        compared: list[tuple[Rehearsed, Decision]] = []
         is_crowded = sum(edit.path == self._scenario.entry for edit in trial.edits) > _MANY_EDITS
-        for choices in attempts(trial.fault, self._scenario, trial.before, outcomes, is_crowded):
+        for way in attempts(trial.fault, self._scenario, trial.before, outcomes, is_crowded):
+            choices = replace(way, rung=setting.rung, own_batch=setting.own_batch)
             before = self._run(choices, patched=False)
             outcomes.append(before.outcome)
+            _check_fit(choices, outcomes)
             is_repeat = any(before == earlier for earlier, _ in compared)
-            if is_repeat or not shows_fault(trial, before.history):
+            lacks_step = is_real and trial.fault.step and not before.history.steps
+            if is_repeat or lacks_step or not shows_fault(trial, before.history):
                 continue
-            evidence = self._compare(choices, before)
-            if evidence.verdict != "inconclusive":
-                return evidence
-            compared.append((before, evidence))
+            decision = self._compare(choices, before)
+            if decision.evidence.verdict != "inconclusive" or (is_real and decision.has_raised):
+                return decision  # what raised under real torch, stand-ins would only overlook
+            compared.append((before, decision))
             if len(compared) == _MOST_COMPARISONS:
                 break
-        return compared[0][1] if compared else _evidence("inconclusive", self._excuse(outcomes[0]))
+        if is_real:
+            raise _Unfit(Choices("stand-ins"))
+        if compared:
+            return compared[0][1]
+        return Decision(_evidence("inconclusive", self._excuse(outcomes[0])))
 
     def _excuse(self, outcome: RehearsalResult) -> str:
         fault = self._trial.fault
@@ -169,14 +217,16 @@ class _Inquiry:
                 return f"{summary}, which never reached {where(span)}."
         return f"{summary}."
 
-    def _compare(self, choices: Choices, before: Rehearsed) -> Evidence:
+    def _compare(self, choices: Choices, before: Rehearsed) -> Decision:
         after = self._run(choices, patched=True)
         if objection := self._new_error(before.outcome, after.outcome):
-            return objection
-        evidence = judge(self._trial, before.history, after.history, "rehearsal")
-        if evidence.verdict != "verified":
-            return evidence
-        return self._take_detours(choices, after.outcome) or evidence
+            has_raised = len(after.outcome["errors"]) > len(before.outcome["errors"])
+            return Decision(objection, after.history, has_raised)
+        histories = _on_one_course(self._trial, before.history, after.history)
+        evidence = judge(self._trial, *histories, "rehearsal")
+        if evidence.verdict == "verified":
+            evidence = self._take_detours(choices, after.outcome) or evidence
+        return Decision(evidence, after.history)
 
     def _take_detours(self, choices: Choices, after: RehearsalResult) -> Evidence | None:
         """Runs the branches that the deciding run left out, as far as the patch bears on them."""
@@ -208,8 +258,10 @@ class _Inquiry:
 
     def _new_error(self, before: RehearsalResult, after: RehearsalResult) -> Evidence | None:
         """Stand-ins make some statements fail in both runs; only those in the patch matter then."""
-        if after["halted"] and not before["halted"]:
-            return _evidence("inconclusive", f"The patched run ended early: {after['halted']}.")
+        ending = _evidence("inconclusive", f"The patched run ended early: {after['halted']}.")
+        has_ended = after["halted"] and not before["halted"]
+        if has_ended and not after["observations"]:  # under real torch, an error often ends it
+            return ending
         for site, message in after["errors"]:
             span = Span(*site)
             sources = self._crossing.back.follow(span, "statement")
@@ -229,7 +281,32 @@ class _Inquiry:
                 return _evidence(
                     "refuted", f"The patched {place} reads `{name}`, which is not set."
                 )
-        return None
+        return ending if has_ended else None
+
+
+def _check_fit(choices: Choices, outcomes: list[RehearsalResult]) -> None:
+    """Raises unless the last of these runs of the original is a fair one for its rung."""
+    seen = outcomes[-1]["observations"]
+    if seen is None:
+        return
+    is_unfit = seen["misfit"] or outcomes[-1]["halted"]
+    if seen["misfit"] and seen["has_own_batch"]:
+        raise _Unfit(Choices(choices.rung, own_batch=True))
+    runs = {id(one): one["observations"]["work"] for one in outcomes if one["observations"]}
+    is_spent = len(runs) > _MOST_REAL_RUNS or sum(runs.values()) - seen["work"] > _MOST_REAL_WORK
+    if is_unfit or is_spent:
+        raise _Unfit(Choices("stand-ins"))
+
+
+def _on_one_course(trial: Trial, before: History, after: History) -> tuple[History, History]:
+    """Past the fault, other numbers may take a run another way, as through a longer episode."""
+    if before.observations and after.observations and trial.effect != "merge":
+        faulty = faulty_backwards(trial, before)
+        marks = zip(before.observations["marks"], after.observations["marks"], strict=False)
+        parting = next((k for k, (was, now) in enumerate(marks) if was[1] != now[1]), None)
+        if faulty and parting is not None and parting > faulty[0]:
+            return before.first(parting), after.first(parting)
+    return before, after
 
 
 def _sites(outcome: RehearsalResult) -> set[Span]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ..core.faults import Fault
 from ..core.findings import Edit, Effect, Evidence
 from ..files.project import Project
+
+if TYPE_CHECKING:
+    from .behaviour import Behaviour
 
 
 class Trial(NamedTuple):
@@ -20,5 +23,8 @@ class Trial(NamedTuple):
 
 class Verifier(Protocol):
     def verify(self, trial: Trial) -> Evidence: ...
+
+    def behaviour(self, trial: Trial) -> Behaviour | None:
+        """Of the patched text, in the run that decides the trial. None without real numbers."""
 
     def close(self) -> None: ...

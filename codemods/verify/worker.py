@@ -100,6 +100,7 @@ class Worker:
         self._python = python
         self._forks = forks
         self._is_ending = False  # the last run has given its outcome, and is being torn down
+        self._loaded: list[str] = []  # by the last run
         self._process: subprocess.Popen[bytes] | None = None
         self._start()
 
@@ -144,13 +145,14 @@ class Worker:
         if self._process is None:
             self._start()
         self._await_start()
-        self._send({"rehearse": plan, "likely": likely})
+        self._send({"rehearse": plan, "likely": likely, "loaded": self._loaded})
         deadline = time.monotonic() + plan["seconds"] + _SECONDS_OF_GRACE
         while "import" in (message := self._receive(deadline)):
             self._send(resolve(*message["import"]))
         if "outcome" in message:
             self._is_ending = True
             outcome: RehearsalResult = message["outcome"]
+            self._loaded = outcome["loaded"]
             return outcome
         if "ended" not in message:
             self.close()

@@ -29,13 +29,13 @@ def test_a_verified_repair_has_a_checklist(rehearser, tmp_path):
     fault = program.fault("leak", "summed", "total += loss", loop="for x")
     evidence = rehearser.verify(program.trial(fault, "cut", {"+= loss": "+= loss.detach()"}))
     assert (
-        evidence.headline == "In the original, the graphs of 5 iterations were in memory together."
+        evidence.headline == "In the original, the graphs of 6 iterations were in memory together."
     )
     assert evidence.passed == (
         "With the repair, no earlier iteration's graph is kept.",
         "Every optimizer step gets gradients from its own loss.",
         "No trained parameter loses any of its gradient.",
-        "5 loss values and 5 weight updates matched the original's.",
+        "6 loss values and 6 weight updates matched the original's.",
     )
     assert evidence.unchecked == ()
     assert evidence.summary.startswith(f"{evidence.headline} {evidence.passed[0]} Every")

@@ -357,7 +357,7 @@ METER = """
 @pytest.mark.parametrize(
     ("replacements", "verdict", "reason"),
     [
-        ({"add(error)": "add(error.detach())"}, "verified", "graphs of 5 iterations"),
+        ({"add(error)": "add(error.detach())"}, "verified", "graphs of 6 iterations"),
         ({"+= value": "+= value.detach()"}, "verified", "no backward ran"),
         ({"add(error)": "add(error.cpu())"}, "refuted", "still in memory"),
         ({"add(error)": "add(error.item())"}, "refuted", "'float' object has no attribute 'exp'"),
@@ -402,7 +402,7 @@ def test_a_cut_that_starves_a_later_loss_is_refuted(rehearser, tmp_path):
     fault = program.fault("leak", "stored", "terms.append(net(x).mean())", loop="for x")
     evidence = rehearser.verify(program.trial(fault, "cut", {".mean()": ".mean().detach()"}))
     assert evidence.verdict == "refuted"
-    assert "part of its gradient" in evidence.summary
+    assert "its gradient from the loss" in evidence.summary
 
 
 def test_edits_to_another_program_need_not_run(rehearser, tmp_path):

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
+from ..recorder.measures import stand_in, tensors_in
 from ..recorder.recorder import trouble_of
-from .interception import stand_in, tensors_in
 from .records import Raised
 
 _COMPILER = os.path.join("torch", "_functorch", "")  # it differentiates what it traces

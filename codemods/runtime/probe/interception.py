@@ -8,43 +8,18 @@ import gc
 import inspect
 import itertools
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
-from ..recorder.measures import leaves_behind
+from ..recorder.measures import stand_in, tensors_in
 from ..recorder.recorder import Recorder
 from .flow import Thread
 from .provenance import restore
 
-_TINY = 1e-20
 _COLLECT_AT = (8, 16, 32)  # the steps at which a growing number of graphs is checked for garbage
-
-
-def tensors_in(given: Any) -> list[torch.Tensor]:
-    if isinstance(given, torch.Tensor):
-        return [given]
-    listed = given.values() if isinstance(given, dict) else given
-    if not isinstance(listed, Iterable):
-        return []
-    return [one for one in listed if isinstance(one, torch.Tensor)]
-
-
-def stand_in(roots: list[torch.Tensor], inputs: list[torch.Tensor], fills_grad: bool) -> Any:
-    """Gradients for a backward that failed, so that the run can go on.
-
-    Only the steps that follow a backward show which parameters it was meant to train.
-    """
-    if not fills_grad:
-        return tuple(torch.zeros_like(one) for one in inputs)
-    for tensor in inputs or leaves_behind(roots):
-        if tensor.is_leaf and (tensor.grad is None or not tensor.grad.is_sparse):
-            # Not quite zero, or it would be taken for the work of `zero_grad`.
-            tiny = torch.full_like(tensor, max(_TINY, torch.finfo(tensor.dtype).tiny))
-            tensor.grad = tiny if tensor.grad is None else tensor.grad.detach() + tiny
-    return None
 
 
 class Interceptor:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 
+_TINY = 1e-20
 _FEW = 16  # elements; in a larger tensor, the norm alone shows a change
 
 
@@ -29,3 +30,27 @@ def leaves_behind(roots: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             seen.add(node)
             pending += (parent for parent, _ in node.next_functions)
     return [node.variable for node in seen if type(node).__name__ == "AccumulateGrad"]
+
+
+def tensors_in(given: Any) -> list[torch.Tensor]:
+    if isinstance(given, torch.Tensor):
+        return [given]
+    listed = given.values() if isinstance(given, dict) else given
+    if not isinstance(listed, Iterable):
+        return []
+    return [one for one in listed if isinstance(one, torch.Tensor)]
+
+
+def stand_in(roots: list[torch.Tensor], inputs: list[torch.Tensor], fills_grad: bool) -> Any:
+    """Gradients for a backward that failed, so that the run can go on.
+
+    Only the steps that follow a backward show which parameters it was meant to train.
+    """
+    if not fills_grad:
+        return tuple(torch.zeros_like(one) for one in inputs)
+    for tensor in inputs or leaves_behind(roots):
+        if tensor.is_leaf and (tensor.grad is None or not tensor.grad.is_sparse):
+            # Not quite zero, or it would be taken for the work of `zero_grad`.
+            tiny = torch.full_like(tensor, max(_TINY, torch.finfo(tensor.dtype).tiny))
+            tensor.grad = tiny if tensor.grad is None else tensor.grad.detach() + tiny
+    return None

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...torchspec.models import model_of
+from .arguments import fitted, unstarred
 from .messages import Site
 from .stage import stage
-from .standins.arguments import fitted, unstarred
 from .standins.frameworks import UnseenBase
 from .standins.library import call_library, library
 from .standins.members import member, set_member
@@ -26,7 +26,7 @@ from .standins.values import Kind, Value, cutting, number, saving, unknown
 _HARMLESS = """init new call name qualname class doc len iter next getitem setitem contains enter
     exit post_init setattr setstate str repr add mul"""
 _OPEN_DUNDERS = frozenset(f"__{name}__" for name in _HARMLESS.split())
-_INSIDES = (types.FrameType, types.CodeType, types.TracebackType, types.ModuleType)
+INSIDES = (types.FrameType, types.CodeType, types.TracebackType, types.ModuleType)
 
 
 class Namespace:
@@ -39,6 +39,10 @@ class Namespace:
         raise NotImplementedError
 
 
+def is_closed(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__") and name not in _OPEN_DUNDERS
+
+
 def attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, Value):
         if owner.kind is Kind.LIBRARY and name not in owner.members:
@@ -46,13 +50,13 @@ def attribute(owner: Any, name: str) -> Any:
         return member(owner, name)
     if isinstance(owner, Namespace):
         return owner.lookup(name)
-    if name.startswith("__") and name.endswith("__") and name not in _OPEN_DUNDERS:
+    if is_closed(name):
         return _variables(owner) if name == "__dict__" else unknown(name)
     try:
         found = getattr(owner, name)
     except AttributeError:
         return _never_set(owner, name)
-    return unknown(name) if isinstance(found, _INSIDES) else found
+    return unknown(name) if isinstance(found, INSIDES) else found
 
 
 def _never_set(owner: Any, name: str) -> Any:
@@ -75,8 +79,8 @@ def _never_set(owner: Any, name: str) -> Any:
 
 
 def _variables(owner: Any = None) -> Any:
-    is_closed = isinstance(owner, (Value, Namespace, type, types.FunctionType))
-    return vars(owner) if hasattr(owner, "__dict__") and not is_closed else unknown("vars()")
+    is_shut = isinstance(owner, (Value, Namespace, type, types.FunctionType))
+    return vars(owner) if hasattr(owner, "__dict__") and not is_shut else unknown("vars()")
 
 
 def set_attribute(owner: Any, name: Any, value: Any) -> None:
@@ -178,13 +182,13 @@ def _call_builtin(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 def call_with_stars(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     plain, named = unstarred(function, args, kwargs)
-    return call(site, function, *plain, **named)
+    return stage.call(site, function, *plain, **named)
 
 
 def call_back(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A call that the model of a library makes."""
     plain, named = unstarred(function, args, kwargs)
-    return call(site, function, *fitted(function, plain, named), **named)
+    return stage.call(site, function, *fitted(function, plain, named), **named)
 
 
 def bases(*given: Any) -> list[Any]:

@@ -89,7 +89,7 @@ class Control:
 
     def undecided(self, site: Site) -> bool:
         """A test that raised is open."""
-        return self.decide(site, stage.truths_asked, unknown("test"), None, True)
+        return self.decide(site, stage.truths_asked, stage.unknown("test"), None, True)
 
     def every(self, site: Site, count: Any, period: Any, remainder: Any, equal: bool) -> bool:
         """`count % period == remainder`, with a period that a short run can meet."""
@@ -113,7 +113,7 @@ class Control:
             return itertools.repeat(None, MOST_ITEMS)
         return self._turns(site, itertools.repeat(None, stage.turns), None, is_long=True)
 
-    def iterate(self, site: Site, iterable: Any, shape: Any) -> Iterator[Any]:
+    def iterate(self, site: Site, iterable: Any, shape: Any, yields: bool = False) -> Iterator[Any]:
         if isinstance(iterable, Progress):
             iterable = iterable.iterable
         if hasattr(iterable, "__dict__") and not hasattr(iterable, "__iter__"):
@@ -122,7 +122,7 @@ class Control:
             iterable = (source[index] for index in range(stage.turns))
         items: Iterable[Any] = itertools.islice(iterable, MOST_ITEMS)
         if stage.watches(site) and stage.plan["generous"]:
-            items = _lengthened(items, isinstance(iterable, (range, list, tuple, deque)))
+            items = lengthened(items, isinstance(iterable, (range, list, tuple, deque)))
         is_cut_short = isinstance(iterable, range) and len(iterable) == stage.turns
         return self._turns(site, items, shape, is_cut_short or isinstance(iterable, Value))
 
@@ -178,11 +178,11 @@ def _fits(item: Any, shape: Any) -> bool:
     return not isinstance(shape, tuple) or hasattr(item, "__iter__")
 
 
-def _lengthened(items: Iterable[Any], can_repeat: bool) -> Iterator[Any]:
+def lengthened(items: Iterable[Any], can_repeat: bool) -> Iterator[Any]:
     """A default of one epoch, or data cut down to no batches, must not hide the second turn."""
     seen = []
     for item in items:
         seen.append(item if can_repeat else None)
         yield item
     for turn in range(len(seen), stage.turns if can_repeat or not seen else 0):
-        yield seen[turn % len(seen)] if seen else unknown("item")
+        yield seen[turn % len(seen)] if seen else stage.unknown("item")

@@ -6,15 +6,13 @@ import builtins
 import os
 from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...torchspec.models import CUSTOMARY, is_model, path_of
-from .access import REPLACED, Namespace, attribute
+from .access import Namespace
 from .instrument import HOOKS
 from .messages import Found
 from .stage import stage
-from .standins.library import exports, library
-from .standins.values import Value, unknown
 
 _ALLOWED = """__build_class__ abs all any bin bool bytes callable chr classmethod complex dict
     divmod enumerate filter float format frozenset hash hex id int isinstance issubclass iter len
@@ -27,20 +25,28 @@ _BUILTINS = {
         for name, thing in vars(builtins).items()
         if isinstance(thing, type) and issubclass(thing, BaseException)
     },
-    **REPLACED,
 }
 _MISSING = object()
 
 Source = tuple[str, str, int, "str | None"]  # importer, module, level, and the name taken from it
 
 
+class Outside(NamedTuple):
+    """What lies outside the project, as one rung supplies it."""
+
+    library: Callable[[str], Any]  # the thing at a dotted path
+    exports: Callable[[str, str], bool]  # whether `from module import *` gives a name
+    builtins: dict[str, Any]  # those that it replaces
+    primitives: object
+
+
 class _Fallback(dict[str, Any]):
     """A module's builtins. Python asks it last, so it supplies deferred and undefined names."""
 
-    def __init__(self, module: ProjectModule) -> None:
-        super().__init__(_BUILTINS)
-        self._module = module
-        self._undefined: dict[str, Value] = {}
+    def __init__(self, module: ProjectModule, outside: Outside) -> None:
+        super().__init__({**_BUILTINS, **outside.builtins})
+        self._module, self._outside = module, outside
+        self._undefined: dict[str, Any] = {}
 
     def __missing__(self, name: str) -> Any:
         found = self._module.find(name)
@@ -49,9 +55,9 @@ class _Fallback(dict[str, Any]):
         if not hasattr(builtins, name):
             stage.guess(name)
         if name in CUSTOMARY:
-            return library(CUSTOMARY[name])
+            return self._outside.library(CUSTOMARY[name])
         if name not in self._undefined:
-            self._undefined[name] = unknown(name)
+            self._undefined[name] = stage.unknown(name)
         return self._undefined[name]
 
 
@@ -65,7 +71,7 @@ class ProjectModule(Namespace):
         self._deferred: dict[str, Source] = {}
         self._starred: list[Source] = []
         self.variables: dict[str, Any] = {"__name__": name, "__file__": path}
-        self.variables |= {"__builtins__": _Fallback(self), HOOKS: importer.hooks}
+        self.variables |= {"__builtins__": _Fallback(self, importer.outside), HOOKS: importer.hooks}
 
     def run(self) -> None:
         if not self._has_run and self._text is not None:
@@ -103,8 +109,8 @@ class ProjectModule(Namespace):
         for importer, module, level, _ in self._starred:
             source = self._importer.imported(importer, module, level, None)
             if not isinstance(source, ProjectModule):
-                if exports(module, name):
-                    return library(f"{module}.{name}")
+                if self._importer.outside.exports(module, name):
+                    return self._importer.outside.library(f"{module}.{name}")
             elif name in (source._text or "") or "import *" in (source._text or ""):
                 source.run()
                 found = source.find(name)
@@ -115,7 +121,7 @@ class ProjectModule(Namespace):
 
     def lookup(self, name: str) -> Any:
         if name in ("__builtins__", "__dict__", HOOKS):
-            return unknown(name)
+            return stage.unknown(name)
         self.run()
         found = self.find(name)
         if found is _MISSING:
@@ -123,7 +129,7 @@ class ProjectModule(Namespace):
             inside = os.path.join(self._path, "__init__.py") if is_folder else self._path
             is_package = os.path.basename(inside) == "__init__.py"
             found = self._importer.find_module(inside, name, 1) if is_package else None
-            self.variables[name] = found = found or unknown(name)
+            self.variables[name] = found = found or stage.unknown(name)
         return found
 
     def bind(self, name: str, value: Any) -> None:
@@ -134,8 +140,8 @@ class ProjectModule(Namespace):
 class Importer:
     def __init__(
         self,
-        hooks: object,
-        primitives: object,
+        hooks: Any,
+        outside: Outside,
         resolve: Callable[[str, str, int], Found],
         compile: Callable[[str, str], CodeType],
     ) -> None:
@@ -143,7 +149,7 @@ class Importer:
         self.compile = compile
         self._resolve = resolve
         stage.modelled = lambda model, name: self._model(model).lookup(name)
-        self._primitives = primitives
+        self.outside = outside
         self._modules: dict[str, ProjectModule] = {}
         self._resolved: dict[tuple[str, str, int], ProjectModule | None] = {}
 
@@ -169,16 +175,20 @@ class Importer:
             importer = stage.plan["entry"]  # the driver runs in the entry's namespace
         if is_model(importer) and level and name:
             is_primitive = module == "primitives"
-            return getattr(self._primitives, name) if is_primitive else stage.modelled(module, name)
+            return (
+                getattr(self.outside.primitives, name)
+                if is_primitive
+                else stage.modelled(module, name)
+            )
         is_torch = not level and module.partition(".")[0] == "torch"
         source: Any = (
             None if is_torch or is_model(importer) else self.find_module(importer, module, level)
         )
         if source is None and name and not level:
-            return library(f"{module}.{name}")
+            return self.outside.library(f"{module}.{name}")
         if source is None:
-            source = unknown(module) if level else library(module)
-        return source if name is None else attribute(source, name)
+            source = stage.unknown(module) if level else self.outside.library(module)
+        return source if name is None else self.hooks.attribute(source, name)
 
     def defer_import(self, bound: str, *source: Any) -> None:
         owner = self._modules.get(source[0]) or self._modules[stage.plan["entry"]]

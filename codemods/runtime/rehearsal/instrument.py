@@ -43,6 +43,12 @@ def _shape(target: ast.expr) -> Any:
     return "*" if isinstance(target, ast.Starred) else None
 
 
+def _yields(loop: ast.AST) -> bool:
+    """Whether its turns are paced by whoever takes from it."""
+    is_lazy = isinstance(loop, ast.GeneratorExp)
+    return is_lazy or any(isinstance(part, (ast.Yield, ast.YieldFrom)) for part in ast.walk(loop))
+
+
 def _is_modulo(node: ast.AST) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod)
 
@@ -71,6 +77,7 @@ class _Instrumenter(ast.NodeTransformer):
         self.class_name = ""
         self.scope = "module"
         self.guards = True
+        self.caught: list[ast.expr] = []  # what the `try` statements around it, in its scope, catch
         self.here: dict[str, Any] = {}  # the position given to the nodes that are added
 
     def site(self, node: Any, last: Any = None) -> ast.expr:
@@ -98,6 +105,10 @@ class _Instrumenter(ast.NodeTransformer):
     def unknown(self, name: str) -> ast.expr:
         return self.hook("unknown", self.constant(name))
 
+    def lost(self, name: str) -> ast.expr:
+        """In place of what a statement that failed would have given."""
+        return self.hook("lost", self.constant(name))
+
     def block(self, body: list[ast.stmt]) -> list[ast.stmt]:
         result: list[ast.stmt] = []
         outer = self.here
@@ -116,7 +127,7 @@ class _Instrumenter(ast.NodeTransformer):
         if not self.guards:
             return body
         caught = self.hook("Exception").func
-        recovery = [self.do(self.hook("failed", site)), *(recovery or [])]
+        recovery = [self.do(self.hook("failed", site, *self.caught)), *(recovery or [])]
         handler = ast.ExceptHandler(caught, None, recovery, **self.here)
         return [ast.Try(body, [handler], [], [], **self.here)]
 
@@ -139,7 +150,7 @@ class _Instrumenter(ast.NodeTransformer):
         if shape is not None and len(node.targets) == 1:
             value = self.hook("unpack", value, self.constant(shape))
         assignment = ast.Assign([self.visit(t) for t in node.targets], value, **self.here)
-        return self.guard(node, [assignment], [self.assign(n, self.unknown(n)) for n in names])
+        return self.guard(node, [assignment], [self.assign(n, self.lost(n)) for n in names])
 
     def run_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
         result: list[ast.stmt] = []
@@ -153,7 +164,7 @@ class _Instrumenter(ast.NodeTransformer):
         return result or self.run_Pass(node)
 
     def run_Return(self, node: ast.Return) -> list[ast.stmt]:
-        recovery = ast.Return(self.unknown("result"), **self.here)
+        recovery = ast.Return(self.lost("result"), **self.here)
         if node.value is not None:
             node.value = self.visit(node.value)
         return self.guard(node, [node], [recovery])
@@ -199,15 +210,15 @@ class _Instrumenter(ast.NodeTransformer):
                 argument.annotation = None
         decorators = [self.visit(decorator) for decorator in node.decorator_list]
         self.generic_visit(arguments)
-        outer = self.scope, self.guards
-        self.scope, self.guards = "function", node.name not in _RAISING_METHODS
+        outer = self.scope, self.guards, self.caught
+        self.scope, self.guards, self.caught = "function", node.name not in _RAISING_METHODS, []
         body = self.block(node.body)
         if isinstance(node.body[-1], ast.Raise) and node.name != "__init__":
             body.append(ast.Return(self.unknown(node.name), **self.here))
-        self.scope, self.guards = outer
+        self.scope, self.guards, self.caught = outer
         fields: dict[str, Any] = {"type_params": [], **self.here}
         plain = ast.FunctionDef(node.name, arguments, body, decorators, None, None, **fields)
-        return self.guard(node, [plain], [self.assign(node.name, self.unknown(node.name))])
+        return self.guard(node, [plain], [self.assign(node.name, self.lost(node.name))])
 
     def run_ClassDef(self, node: ast.ClassDef) -> list[ast.stmt]:
         bases = self.hook("bases", *map(self.visit, node.bases))
@@ -217,7 +228,7 @@ class _Instrumenter(ast.NodeTransformer):
         self.scope, self.class_name = "class", node.name.lstrip("_")
         node.body = self.block(node.body)
         self.scope, self.class_name = outer
-        return self.guard(node, [node], [self.assign(node.name, self.unknown(node.name))])
+        return self.guard(node, [node], [self.assign(node.name, self.lost(node.name))])
 
     def decide(self, test: ast.expr, lean: bool | None, can_force: bool = True) -> ast.expr:
         """`lean` is the way to go where the test is open and the plan does not say."""
@@ -247,8 +258,7 @@ class _Instrumenter(ast.NodeTransformer):
         return [*header, ast.If(self.name(_HEADER), body, orelse, **self.here)]
 
     def run_While(self, node: ast.While) -> list[ast.stmt]:
-        yields = any(isinstance(part, ast.Yield) for part in ast.walk(node))
-        turns = self.hook("repeat", self.site(node), self.constant(yields))
+        turns = self.hook("repeat", self.site(node), self.constant(_yields(node)))
         test = self.decide(node.test, True, can_force=False)
         header = self.header(node, test, self.constant(True))
         leave = [*self.block(node.orelse), ast.Break(**self.here)]
@@ -256,7 +266,8 @@ class _Instrumenter(ast.NodeTransformer):
         return [ast.For(self.name(_HEADER, store=True), turns, [*header, turn], [], **self.here)]
 
     def items(self, loop: ast.AST, target: ast.expr, iterable: ast.expr) -> ast.expr:
-        return self.hook("iterate", self.site(loop), iterable, self.constant(_shape(target)))
+        facts = map(self.constant, (_shape(target), _yields(loop)))
+        return self.hook("iterate", self.site(loop), iterable, *facts)
 
     def run_For(self, node: ast.For) -> list[ast.stmt]:
         items = self.items(node, node.target, self.visit(node.iter))
@@ -277,15 +288,16 @@ class _Instrumenter(ast.NodeTransformer):
         return body
 
     def run_Try(self, node: ast.Try) -> list[ast.stmt]:
-        # The guards catch everything first, so the handlers could never run. They stay, unreached,
-        # for the names that they bind.
-        handlers = [line for handler in node.handlers for line in self.block(handler.body)]
-        body = self.block(node.body) + self.block(node.orelse)
-        if handlers:
-            body.append(ast.If(self.constant(False), handlers, [], **self.here))
-        if not node.finalbody:
-            return body
-        return [ast.Try(body, [], [], self.block(node.finalbody), **self.here)]
+        """A guard sees an error first. The rung says which errors it hands on to a handler."""
+        for handler in node.handlers:
+            named = self.visit(handler.type) if handler.type else self.hook("Exception").func
+            handler.type, handler.body = self.hook("catchable", named), self.block(handler.body)
+        outer = self.caught
+        self.caught = [*outer, *(handler.type for handler in node.handlers if handler.type)]
+        body = self.block(node.body)
+        self.caught = outer
+        orelse, final = self.block(node.orelse), self.block(node.finalbody)
+        return [ast.Try(body, node.handlers, orelse, final, **self.here)]
 
     run_TryStar = run_Try
 

@@ -7,11 +7,13 @@ program needs and gets a `Found`; it then sends `{"outcome": ...}`, and `{"ended
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ..recorder.recording import Recording
 
 Site = Sequence[Any]  # the fields of a `Span`: path, line, column, end line, end column
+
+RehearsalRung = Literal["torch", "meta", "stand-ins"]
 
 DRIVER = "<driver>"
 
@@ -19,6 +21,8 @@ DRIVER = "<driver>"
 class Plan(TypedDict):
     """One run: what to execute, and how to settle what the code leaves open."""
 
+    rung: RehearsalRung
+    own_batch: bool  # faked batches are as large as their loader says, and not as small as may be
     entry: str
     text: str
     as_main: bool
@@ -43,6 +47,30 @@ class Found(TypedDict):
     text: str | None  # None for a folder, or a file that cannot be read
 
 
+# A value that was shown: its dtype (or "" for a Python number), its shape, its numbers or a summary
+# of them, and how far printing may have rounded them.
+Shown = tuple[str, Sequence[int], Sequence[float], float]
+
+
+class Observations(TypedDict):
+    """What only a run under real torch has to tell."""
+
+    has_numbers: bool  # False on the `meta` device
+    # Where something was printed or handed to a fake, and after how many backwards. None stands
+    # for values that came from a fake.
+    shown: list[tuple[Site, int, list[Shown] | None]]
+    shown_before: dict[str, int]  # for each error, how many of those came before it
+    # At each backward and at the end: digests of the state of the random generators, and of the
+    # turns that the program took on account of its numbers.
+    marks: list[tuple[int, int]]
+    draws: list[tuple[Site, int]]  # how often each statement drew noise, outside any module
+    cancelled: list[Site]  # statements that always compared a tensor with its equal
+    misfit: bool  # torch refused an operation, perhaps only for a shape that was guessed
+    has_own_batch: bool  # a faked loader names a size of batch that the run did not use
+    is_large: bool  # it ended early, as it is too much for the CPU
+    work: int  # roughly, in elements
+
+
 class RehearsalResult(TypedDict):
     recording: Recording | None  # None once the verifier has read it
     ran: list[Site]  # statements; of a compound statement, its header
@@ -50,3 +78,5 @@ class RehearsalResult(TypedDict):
     guesses: list[tuple[str, Site]]  # undefined names and attributes, each where it was first read
     tests: list[tuple[Site, bool, list[bool]]]  # whether it was open, and the ways it went
     halted: str  # the limit that ended it early
+    observations: Observations | None  # None over stand-ins
+    loaded: list[str]  # the modules of torch and numpy that it had to import

@@ -9,7 +9,7 @@ import torch
 
 from .access import call_back
 from .control import Control
-from .stage import stage
+from .stage import Placeholder, stage
 from .standins.frameworks import DataLoader
 from .standins.values import Kind, Value, unknown
 
@@ -19,13 +19,13 @@ class Primitives:
         self._control = control
 
     def known(self, value: Any, default: Any) -> Any:
-        return default if isinstance(value, Value) else value
+        return default if isinstance(value, Placeholder) else value
 
     def may_require_grad(self, value: Any) -> bool:
         return isinstance(value, Value) and (value.is_tracked or value.kind is Kind.UNKNOWN)
 
     def call_hook(self, owner: Any, name: str, *args: Any) -> Any:
-        is_defined = not isinstance(owner, Value) and hasattr(type(owner), name)
+        is_defined = not isinstance(owner, Placeholder) and hasattr(type(owner), name)
         return call_back(stage.call_site, getattr(owner, name), *args) if is_defined else None
 
     def iterations(self, loader: Any, owner: Any) -> Iterator[tuple[int, Any]]:

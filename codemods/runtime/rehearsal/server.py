@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import importlib
 import json
 import os
 import sys
@@ -17,6 +18,7 @@ from .guards import confine
 from .instrument import compile_rehearsal
 from .messages import Found, Plan
 from .perform import rehearse
+from .real.compilation import leave_out_compiler
 
 _compile = functools.lru_cache(maxsize=256)(compile_rehearsal)
 
@@ -53,11 +55,20 @@ def _perform(plan: Plan, channel: _Channel) -> None:
         os._exit(status)
 
 
+def _load(modules: list[str]) -> None:
+    """What torch imports on first use is imported here, once for all the runs to come."""
+    for name in modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
+
 def serve(output: TextIO, forks: bool) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     # Take the first call's costs here, once. No backward: its threads would not survive a fork.
     torch.sin(torch.ones(3, dtype=torch.float64, requires_grad=True).clone() * 2).sum()
+    leave_out_compiler()
+    _load(["numpy.random"])
     gc.freeze()
     channel = _Channel(output)
     channel.send(ready=torch.__version__)
@@ -72,6 +83,7 @@ def serve(output: TextIO, forks: bool) -> None:
         for path, text in [(plan["entry"], plan["text"]), *request["likely"]]:
             with contextlib.suppress(SyntaxError, ValueError, RecursionError):
                 _compile(text, path)
+        _load(request["loaded"])
         gc.freeze()
         child = os.fork()
         if not child:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -19,13 +20,18 @@ MOST_BACKWARDS = 2000
 
 
 class Halt(BaseException):
-    """A limit was reached. No statement's guard catches it."""
+    """The run cannot go on, for the reason given. No statement's guard catches it."""
+
+
+class Placeholder:
+    """What the program gets for something that is out of sight, on any rung."""
 
 
 class Stage:
     # Calls anything as the program would. Values need it, and it needs values: hence a slot.
     call: Callable[..., Any]
     modelled: Callable[[str, str], Any]  # a name in the model of a library, for the same reason
+    unknown: Callable[[str], Any]  # the placeholder of this rung, by name
 
     def begin(self, plan: Plan) -> None:
         self.plan = plan
@@ -37,7 +43,7 @@ class Stage:
         self.statement: Site = sites.NOWHERE.span
         self.call_site: Site = sites.NOWHERE.span
         self.statements = 0
-        self.ran: set[Site] = set()
+        self.ran: Counter[Site] = Counter()
         self.errors: dict[Site, str] = {}
         self.guesses: dict[str, Site] = {}
 
@@ -57,10 +63,10 @@ class Stage:
 
     def enter(self, site: Site) -> None:
         self.statement = site
-        self.ran.add(site)
+        self.ran[site] += 1
         self.statements += 1
         if self.statements > MOST_STATEMENTS:
-            raise Halt(f"{MOST_STATEMENTS} statements")
+            raise Halt(f"it reached the limit of {MOST_STATEMENTS} statements")
 
     def watches(self, loop: Site) -> bool:
         """Where the fault names no loop, what repeats is the driver, or a trainer that it calls."""
@@ -105,18 +111,17 @@ class Stage:
     ) -> AbstractContextManager[Callable[[RuntimeError], str]]:
         """As `Recorder.backward`, at the current call."""
         if self.backwards >= MOST_BACKWARDS:
-            raise Halt(f"{MOST_BACKWARDS} backward passes")
+            raise Halt(f"it reached the limit of {MOST_BACKWARDS} backward passes")
         for root in roots:
             self.record(root)
         place = sites.site_at(self.call_site), self._level
         return self.recorder.backward(place, roots, inputs, **options)
 
     def stepped(
-        self, site: Site, optimizer: Any, parameters: Sequence[torch.Tensor], zeroed_at: int
+        self, site: Site, optimizer: Any, parameters: Sequence[torch.Tensor], **facts: Any
     ) -> None:
-        """Gradient from the first `zeroed_at` backwards does not count."""
         place = sites.site_at(site), self._level
-        self.recorder.step(place, parameters, optimizer=id(optimizer), zeroed_at=zeroed_at)
+        self.recorder.step(place, parameters, optimizer=id(optimizer), **facts)
 
     def written(self, leaf: torch.Tensor) -> None:
         """A write to a leaf is an update by hand, once training has begun."""

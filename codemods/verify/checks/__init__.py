@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...core.findings import Evidence, Method
 from ...live.history import History
 from ..trial import Trial
-from . import learning, preserved, summed, symptoms
+from . import learning, preserved, shown, summed, symptoms
 from .comparison import Comparison, Unproven
 from .course import course_of
 
@@ -24,7 +24,9 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
         preserved.check_routes(runs)
         summed.check_sum(runs)
         learning.check_learning_goes_on(runs)
-        preserved.check_numbers(runs)
+        preserved.check_gradients_are_not_zero(runs)
+        shown.check_noise(runs)
+        shown.check_shown(runs, preserved.check_numbers(runs))
     except Unproven as failure:
         return Evidence(failure.verdict, method, str(failure))
     unchecked = tuple(f"Not checked: {what}." for what in runs.unchecked)

@@ -33,7 +33,7 @@ class Comparison:
         self.unchecked: list[str] = []
         self._undo = inverse(trial.edits, trial.before)
         self.patched = self._patched_spans()
-        faulty = _faulty_backwards(trial, before)
+        faulty = faulty_backwards(trial, before)
         self.faulty = [index for index in faulty if index in self.paired]
         # The real program stops at its failure, and may have been stopped at another point.
         if method == "rehearsal" and len(before.backwards) != len(after.backwards):
@@ -69,10 +69,10 @@ class Comparison:
 def shows_fault(trial: Trial, before: History) -> bool:
     """Whether the original's run got as far as the fault, so that a second run is worth making."""
     is_leak = isinstance(trial.fault, Leak)
-    return bool(leaks(trial, before) if is_leak else _faulty_backwards(trial, before))
+    return bool(leaks(trial, before) if is_leak else faulty_backwards(trial, before))
 
 
-def _faulty_backwards(trial: Trial, history: History) -> list[int]:
+def faulty_backwards(trial: Trial, history: History) -> list[int]:
     fault = trial.fault
     indices = (
         history.at(fault.backward.span) if fault.backward and not isinstance(fault, Leak) else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...core.faults import Leak, Lingering, Reuse
+from ...live.history import History
 from .comparison import Comparison, Unproven, counted, fewer, same, where
 
 
@@ -93,16 +94,50 @@ def _lost(runs: Comparison, index: int, leaf: str) -> Unproven:
     )
 
 
-def check_numbers(runs: Comparison) -> None:
-    """Losses and weights agree until a gradient that the repair is meant to change is used."""
+def check_gradients_are_not_zero(runs: Comparison) -> None:
+    """A route is of no use if what comes along it cancels."""
+    if runs.trial.effect not in ("reconnect", "recompute"):
+        return
+    (fed_before, moved_before), (fed, moved) = _moved(runs.before, True), _moved(runs.after)
+    joined = fed - fed_before
+    stilled = (fed - moved) & moved_before or (set() if joined & moved else joined)
+    if stilled:
+        name = min(stilled).partition("#")[0]
+        raise Unproven(
+            "refuted", f"With the repair, the gradient of {name} is exactly zero at every step."
+        )
+
+
+def _moved(history: History, is_original: bool = False) -> tuple[set[str], set[str]]:
+    """The parameters that a step got a gradient for, and those for which one was not zero."""
+    fed, moved = set(), set()
+    for step in history.steps:
+        for leaf, sources in step.fed.items():
+            fed.add(leaf)
+            # A backward that failed was given a token gradient.
+            has_failed = any(history.backwards[k].trouble not in ("", "stale") for k in sources)
+            if leaf not in step.flat and not (has_failed and is_original):
+                moved.add(leaf)
+    return fed, moved
+
+
+def check_numbers(runs: Comparison) -> int:
+    """Losses and weights agree until a gradient that the repair is meant to change is used.
+
+    Returns how many backwards come before that gradient.
+    """
     before, after = runs.before, runs.after
     is_cut = runs.trial.effect in ("cut", "retain")
     if not is_cut and runs.method == "run":
         runs.unchecked.append("equal weights, as a changed forward pass shifts the random numbers")
-        return
-    tolerance = 1e-9 if runs.method == "rehearsal" else 1e-4
+        return 0
+    seen = before.observations
+    tolerance = 1e-4 if runs.method == "run" else 1e-6 if seen else 1e-9
     changed = (index for index in runs.paired if _may_change(runs, index, is_cut))
     horizon = next(changed, len(runs.paired))
+    if seen and not seen["has_numbers"]:
+        runs.unchecked.append("equal losses and weights, as the model ran without numbers")
+        return horizon
     old_steps = [step for step in before.steps if step.after <= horizon]
     new_steps = [step for step in after.steps if step.after <= horizon]
     for old, new in zip(old_steps, new_steps, strict=False):
@@ -119,6 +154,7 @@ def check_numbers(runs: Comparison) -> None:
     else:
         reason = "the repair changes the first backward pass" if runs.paired else "no backward ran"
         runs.unchecked.append(f"equal losses and weights, as {reason}")
+    return horizon
 
 
 def _may_change(runs: Comparison, index: int, is_cut: bool) -> bool:
@@ -132,8 +168,10 @@ def _may_change(runs: Comparison, index: int, is_cut: bool) -> bool:
         if not before.is_stepped_after(index):
             used |= set(old.routes)
         return any(before.routes(index, leaf) != after.routes(index, leaf) for leaf in used)
+    marks = [run.observations["marks"][index][0] for run in (before, after) if run.observations]
     return (
-        len(old.routes) != len(new.routes)
+        len(set(marks)) > 1  # a forward pass that has moved draws its dropout at another time
+        or len(old.routes) != len(new.routes)
         or before.behind(index, [runs.fault.built.span]) is not None
         or after.behind(index, runs.patched) is not None
     )

@@ -50,6 +50,9 @@ class RealProgram:
         before, after = self.run(trial.before), self.run(trial.after)
         return conclude(trial, before, after, lambda: self.run(trial.before, again=True))
 
+    def behaviour(self, trial: Trial) -> None:
+        return None
+
     def close(self) -> None:
         """Each run ends its own processes, so only memory is left to free."""
         self._runs.clear()

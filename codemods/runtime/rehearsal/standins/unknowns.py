@@ -8,16 +8,16 @@ from typing import Any
 import torch
 
 from ....torchspec.models import HANDING_BACK
+from ..arguments import completed
 from ..stage import stage
 from . import gradients
-from .arguments import completed
 from .modules import Module, note_weights, parameters_of, weight_of, weights_within
 from .operations import apply_weights, operate, set_requires_grad
 from .optimizers import Optimizer, optimizer_for
 from .values import Kind, Value, cutting, operands, saving, unknown
 
 # They call the function that they are given.
-_LAUNCHERS = ("spawn", "launch", "notebook_launcher", "Process", "Thread", "run", "Fire")
+LAUNCHERS = ("spawn", "launch", "notebook_launcher", "Process", "Thread", "run", "Fire")
 _STORING = ("append", "appendleft", "extend", "insert")
 _UNTRACKED = ("sample", "sample_n", "state_dict", "data_ptr")
 
@@ -37,7 +37,7 @@ def call_unknown(callee: Value, args: Arguments, kwargs: dict[str, Any]) -> Any:
     target = kwargs.get("target", args[0] if args else None)
     if isinstance(target, (FunctionType, MethodType)):
         launcher = callee.name.rpartition(".")[2]
-        if launcher in _LAUNCHERS:
+        if launcher in LAUNCHERS:
             given = kwargs.get("args", args[1] if len(args) > 1 else ())
             rank = [0] if launcher == "spawn" else []
             completed(target)(*rank, *(given if isinstance(given, (list, tuple)) else ()))

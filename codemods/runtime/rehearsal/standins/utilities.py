@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..stage import stage
-from .values import Value, number, unknown
+from .values import Value, number
 
 _FLAG_DEFAULTS = {"store_true": False, "store_false": True, "count": 0}
 
@@ -20,7 +20,7 @@ class ArgumentParser:
         for parent in parents:
             self.defaults.update(getattr(parent, "defaults", {}))
 
-    def add_argument(self, *names: Any, **settings: Any) -> Value:
+    def add_argument(self, *names: Any, **settings: Any) -> Any:
         flags = [name for name in names if isinstance(name, str)] or [""]
         longest = next((flag for flag in flags if flag.startswith("--")), flags[0])
         name = settings.get("dest") or longest.lstrip("-").replace("-", "_")
@@ -33,9 +33,9 @@ class ArgumentParser:
             value = _FLAG_DEFAULTS[action]
         else:
             is_needed = settings.get("required") or not longest.startswith("-")
-            value = unknown(name) if is_needed else None
+            value = stage.unknown(name) if is_needed else None
         self.defaults.setdefault(name, value)
-        return unknown("action")
+        return stage.unknown("action")
 
     def add_argument_group(self, *_: Any, **__: Any) -> ArgumentParser:
         return self
@@ -106,4 +106,4 @@ def from_defaults(settings: Any, *_: Any, **__: Any) -> Any:
     try:
         return settings()
     except TypeError:
-        return unknown("settings")
+        return stage.unknown("settings")

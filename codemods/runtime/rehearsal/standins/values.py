@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ..stage import stage
+from ..stage import Placeholder, stage
 
 SIZE = 3
 _SKEW = 0.7  # keeps `x[i] - x[j]` from being zero, which would blind the numeric checks
@@ -40,7 +40,7 @@ def stamped(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
-class Value:
+class Value(Placeholder):
     """The program reaches these attributes only through `members.py`, never directly."""
 
     _tensor: torch.Tensor | None = None
@@ -294,7 +294,7 @@ def number() -> Value:
 
 
 def is_set(flag: Any) -> bool:
-    return isinstance(flag, Value) or bool(flag)
+    return isinstance(flag, Placeholder) or bool(flag)
 
 
 def parameter(label: str) -> Value:

@@ -9,29 +9,28 @@ from inspect import Parameter
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from .modules import Module
-from .values import Value, unknown
+from .stage import Placeholder, stage
 
 _UNSEEN = "**"  # no parameter can have this name
 
 
 class _Starred(NamedTuple):
-    value: Value
+    value: Any
 
 
 def spread(values: Any) -> Any:
-    return [_Starred(values)] if isinstance(values, Value) else values
+    return [_Starred(values)] if isinstance(values, Placeholder) else values
 
 
 def mapping(values: Any) -> Any:
-    return {_UNSEEN: values} if isinstance(values, Value) else values
+    return {_UNSEEN: values} if isinstance(values, Placeholder) else values
 
 
 def _missing(function: Any, args: list[Any], kwargs: dict[str, Any]) -> list[str] | None:
     """The required parameters that get no argument; None where any number of arguments may do."""
     try:
         signature = inspect.signature(
-            function.forward if isinstance(function, Module) else function
+            function.forward if hasattr(type(function), "forward") else function
         )
         given = signature.bind_partial(*args, **kwargs).arguments
     except (TypeError, ValueError):
@@ -68,12 +67,12 @@ def unstarred(
 
 def fitted(function: Any, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
     """As many arguments as a hook takes, since that differs between versions of a library."""
-    if not isinstance(function, (FunctionType, MethodType)):
+    if not isinstance(function, (FunctionType, MethodType)) or function.__module__[:6] == "torch.":
         return args
     kinds = [one.kind for one in inspect.signature(function).parameters.values()]
     if Parameter.VAR_POSITIONAL not in kinds:
         args = args[: sum(kind < Parameter.VAR_POSITIONAL for kind in kinds)]
-    return [*args, *map(unknown, _missing(function, args, kwargs) or ())]
+    return [*args, *map(stage.unknown, _missing(function, args, kwargs) or ())]
 
 
 def completed(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,7 +80,9 @@ def completed(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        supplied = {name: unknown(name) for name in _missing(function, list(args), kwargs) or ()}
+        supplied = {
+            name: stage.unknown(name) for name in _missing(function, list(args), kwargs) or ()
+        }
         return function(*args, **kwargs, **supplied)
 
     return call

@@ -1,0 +1,268 @@
+"""Calls: of fakes, and of real things that are given fakes."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
+
+import torch
+from torch import nn
+
+from ....torchspec.models import HANDING_BACK
+from ..arguments import completed
+from ..messages import Site
+from ..stage import stage
+from ..standins.unknowns import LAUNCHERS
+from .fakes import ITEMS, SIZE, Fake, carries_graph, lost, settled
+from .forwards import sides_named
+from .mode import record, with_fakes
+from .shapes import Form, data
+from .shown import show
+from .state import leave, replaced, state, unwatched, within
+
+_COMPUTING = ("torch", "numpy", "math", "random", "_random", "statistics", "_operator")
+_FACTORIES = frozenset(
+    "zeros ones empty full rand randn randint randperm arange linspace eye".split()
+)
+_NOISE = frozenset(
+    """rand randn randint randperm rand_like randn_like randint_like normal normal_ uniform
+    uniform_ random standard_normal gauss""".split()
+)
+_RATES = {"lr": 0.01, "max_lr": 0.01, "gamma": 0.9, "p": 0.1}
+_RESIZING = ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop", "Scale")
+_CONFIGURED = (nn.Module, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
+_TENSOR_TYPE = type(torch.FloatTensor)
+
+Arguments = tuple[Any, ...]
+
+
+def call(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    outer = stage.statement, stage.call_site, state.is_stepping
+    stage.call_site = site
+    try:
+        result = _dispatch(function, args, kwargs)
+    except Exception:
+        if state.is_stepping and not outer[2]:
+            leave("what the optimizer needs")  # no step would show what is trained
+        raise
+    finally:
+        stage.statement, stage.call_site, state.is_stepping = outer
+    if getattr(function, "__name__", None) == "apply" and not state.is_trying:
+        with unwatched():
+            record(result)  # of a `Function`, which no mode sees
+    return result
+
+
+def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, Fake):
+        return _call_fake(function, args, kwargs)
+    if isinstance(function, nn.Module):
+        return function(*args, **kwargs)
+    owner = getattr(function, "__self__", None)
+    home = getattr(function, "__module__", None) or type(function if owner is None else owner)
+    package = getattr(home, "__module__", home).partition(".")[0]
+    computes = package in _COMPUTING
+    if computes and not state.depth and getattr(function, "__name__", "") in _NOISE:
+        state.draws[stage.statement] += 1
+    if (computes or package == "builtins") and next(within((args, kwargs), Fake), None) is not None:
+        if computes:
+            return _compute(function, package, *settled((args, kwargs)))
+        return _call_builtin(function, args, kwargs)
+    result = function(*args, **kwargs)
+    is_legacy = function is torch.Tensor or isinstance(function, _TENSOR_TYPE)
+    if is_legacy and all(isinstance(size, (int, torch.Size)) for size in args):
+        result.zero_()  # or the two runs would differ
+    return result
+
+
+def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    """A function of torch, numpy or the like, with a fake among its arguments."""
+    fakes = list(within((args, kwargs), Fake))
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    if not fakes:
+        return function(*args, **kwargs)
+    is_class = isinstance(function, type) and issubclass(function, _CONFIGURED)
+    if is_class or (name in ("__init__", "add_param_group") and isinstance(owner, _CONFIGURED)):
+        return _configure(function, args, kwargs)
+    if name in ("to", "cuda", "type", "type_as") and isinstance(owner, (torch.Tensor, nn.Module)):
+        return owner
+    if isinstance(owner, nn.Module):
+        return _call_module_method(function, owner, args, kwargs)
+    if isinstance(owner, _CONFIGURED) or name.startswith(("clip_grad", "set_grad")):
+        return _configure(function, args, kwargs) if name != "load_state_dict" else None
+    for setting in ("device", "dtype", "generator"):
+        if isinstance(kwargs.get(setting), Fake):
+            kwargs = {key: value for key, value in kwargs.items() if key != setting}
+            return _compute(function, package, args, kwargs)
+    is_leaf = function is nn.Parameter or kwargs.get("requires_grad") is True
+    if is_leaf and name not in _FACTORIES and args and isinstance(args[0], Fake):
+        return lost(args[0].name)
+    is_sized = name in _FACTORIES or name.startswith("new_") or function is torch.Size
+    is_legacy = function is torch.Tensor or isinstance(function, _TENSOR_TYPE)
+    if package == "torch" and (is_sized or (is_legacy and len(args) > 1)):
+        is_open = any(fake.is_shape or fake.is_extent for fake in fakes) and not state.depth
+        if not is_open:
+            state.has_guessed = True
+            args, kwargs = replaced((args, kwargs), Fake, _size)
+            return _dispatch(function, args, kwargs)
+    if package not in ("torch", "_operator"):
+        result = fakes[0].derived(f" {name}", fakes[1:])
+        result.is_tracked |= carries_graph(args)
+        return result
+    with unwatched():
+        result = with_fakes(function, args, kwargs)
+        if not state.is_trying:
+            record(result)
+    return result
+
+
+def _size(fake: Fake) -> Any:
+    return (SIZE,) if fake.is_shape else operator.index(fake)
+
+
+def _configure(function: Callable[..., Any], args: Arguments, kwargs: dict[str, Any]) -> Any:
+    """A setting that is out of sight takes its default, or else a small number."""
+    signature = inspect.signature(function)
+    bound = signature.bind(*args, **kwargs)
+    for name, value in bound.arguments.items():
+        if name == "params" and inspect.isgenerator(value):
+            value = bound.arguments[name] = list(value)
+        if next(within([value], Fake), None) is None:
+            continue
+        parameter = signature.parameters[name]
+        if name == "params" and not isinstance(value, Fake):
+            bound.arguments[name] = [_group(one) for one in value]
+        elif (
+            name in ("params", "parameters", "optimizer", "modules", "args") or "layer" in name[-5:]
+        ):
+            leave("a part of the model")
+        elif name in _RATES:
+            bound.arguments[name] = _RATES[name]
+        elif parameter.default is not parameter.empty:
+            bound.arguments[name] = parameter.default
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            bound.arguments[name] = {k: v for k, v in value.items() if not isinstance(v, Fake)}
+        else:
+            state.has_guessed = True
+            bound.arguments[name] = replaced(value, Fake, operator.index)
+    return function(*bound.args, **bound.kwargs)
+
+
+def _group(group: Any) -> Any:
+    parameters = group.get("params") if isinstance(group, dict) else group
+    if next(within([parameters], Fake), None) is not None:
+        leave("a part of the model")
+    if not isinstance(group, dict):
+        return group
+    return {key: value for key, value in group.items() if not isinstance(value, Fake)}
+
+
+def _call_module_method(
+    function: Any, module: nn.Module, args: Arguments, kwargs: dict[str, Any]
+) -> Any:
+    name = function.__name__
+    if name in ("forward", "__call__"):
+        return module(*args, **kwargs)
+    if name == "register_buffer":
+        return setattr(module, args[0], args[1])
+    if name in ("add_module", "append", "extend", "register_parameter"):
+        leave("a part of the model")
+    return Fake(name) if name == "load_state_dict" else module
+
+
+def _call_builtin(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    first = args[0] if args else None
+    if isinstance(first, Fake) and function not in (isinstance, type):
+        if first.tensor is not None and function in (len, float, int):
+            return function(first.tensor)
+        if function is len:
+            return state.batch if first.is_batch else first.as_number(ITEMS)
+        if function in (float, int, round):
+            return first.as_number(float(first) if function is float else operator.index(first))
+        if function is next:
+            first.calls += 1
+            batch = first.derived("[]", serial=first.calls)
+            batch.is_batch = True
+            return batch
+        if function in (iter, sorted, reversed, sum, min, max, list, tuple):
+            return first.derived("")
+    if function is isinstance:
+        return _is_instance(*args)
+    if function is type and isinstance(first, Fake):
+        return Fake("type") if first.tensor is None else torch.Tensor
+    fake = next(within((args, kwargs), Fake))
+    if function in (min, max) and all(isinstance(one, (int, float, Fake)) for one in args):
+        return fake
+    try:
+        return function(*args, **kwargs)
+    except (TypeError, ValueError):  # such as `", ".join(fake)`
+        return fake.derived(f" {function.__name__}")
+
+
+def _is_instance(thing: Any, classes: Any) -> bool:
+    if isinstance(classes, (tuple, list)):
+        return any(_is_instance(thing, one) for one in classes)
+    if isinstance(classes, Fake):
+        return isinstance(thing, Fake) and bool(thing)
+    if isinstance(thing, Fake):
+        return isinstance(0 if thing.is_number else torch.zeros(()), classes)
+    return isinstance(thing, classes)
+
+
+def _call_fake(callee: Fake, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    owner, name = callee.owner, callee.name.rpartition(".")[2]
+    is_training = name in ("backward", "manual_backward", "zero_grad")
+    if is_training or stage.call_site in stage.owners:
+        leave("the model or its optimizer")
+    if owner is not None and hasattr(torch.Tensor, name):
+        return _call_tensor_method(owner, name, args, kwargs)
+    if name in HANDING_BACK and args:
+        return args[0] if len(args) == 1 else args
+    target = kwargs.get("target", args[0] if args else None)
+    if isinstance(target, (FunctionType, MethodType)) and name in LAUNCHERS:
+        given = kwargs.get("args", args[1] if len(args) > 1 else ())
+        rank = [0] if name == "spawn" else []
+        completed(target)(*rank, *(given if isinstance(given, (list, tuple)) else ()))
+        return Fake(name)
+    if len(args) == 1 and not kwargs and isinstance(target, (FunctionType, type, property)):
+        return completed(target) if isinstance(target, FunctionType) else target  # a decorator
+    if name in _RESIZING:
+        sides_named.extend(size for size in within(args[:1], int) if size > 1)
+    if name == "step" and (isinstance(target, _CONFIGURED) or (callee.is_tracked and not args)):
+        leave("an optimizer")
+    show(*args, **kwargs)
+    state.fake_calls += 1
+    callee.calls += not state.is_trying
+    result = callee.derived("()", (args, kwargs), callee.calls)
+    result.source = None
+    result.is_batch |= name == "sample"
+    holds_weights = stage.call_site in stage.module_calls or name.endswith("parameters")
+    has_graph = holds_weights or carries_graph((args, kwargs))
+    is_lazy = any(inspect.isgenerator(one) for one in args)  # such as `net.parameters()`
+    result.is_tracked = (result.is_tracked or has_graph or is_lazy) and torch.is_grad_enabled()
+    return result
+
+
+def _call_tensor_method(fake: Fake, name: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    if name == "size":
+        return fake.shape()[args[0]] if args else fake.shape()
+    if name in ("item", "numel", "dim"):
+        return fake.as_number(0.5 if name == "item" else SIZE)
+    if name in ("to", "cuda", "cpu", "contiguous", "type_as"):
+        return fake
+    like = next(within((args, kwargs), torch.Tensor), None)
+    if like is not None and name.endswith("_as"):
+        return data(fake, Form(tuple(like.shape), like.dtype))
+    if like is not None:
+        return _compute(getattr(torch.Tensor, name), "torch", (fake, *args), kwargs)
+    if name.startswith("new_") or (name == "new" and args):
+        return _dispatch(getattr(torch.zeros(()), name), args, kwargs)
+    if name == "requires_grad_":
+        fake.is_tracked = True
+        return fake
+    result = fake.derived(f".{name}()", (args, kwargs))
+    result.is_tracked &= name not in ("detach", "numpy", "tolist", "argmax")
+    return result

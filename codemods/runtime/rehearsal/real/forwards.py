@@ -1,0 +1,119 @@
+"""Calls of modules. The outermost one that is given a fake tries guesses until one fits."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..stage import stage
+from .fakes import Fake, settled
+from .shapes import Guess, deductions, feed
+from .state import state, unwatched, within
+
+_SIDES = (32, 28, 64, 16, 8, 84, 96, 128, 224, 256)
+_call = nn.Module.__call__
+_fitting: dict[tuple[Any, ...], Guess] = {}  # by the module, and the names of its fakes
+sides_named: list[int] = []  # sizes that the program gave to its faked transforms
+
+
+class FarEnough(BaseException):
+    """A guess on trial got as far as a backward."""
+
+
+def call_module(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+    """Takes the place of `nn.Module.__call__`."""
+    state.forwards += not state.depth
+    state.depth += 1
+    try:
+        if next(within((args, kwargs), Fake), None) is None:
+            return _call(module, *args, **kwargs)
+        args, kwargs = settled((args, kwargs))
+        names = [fake.name for fake in within((args, kwargs), Fake)]
+        if names and state.depth == 1:
+            key = (id(module), *names)
+            if key not in _fitting:
+                _fitting[key] = _search(module, args, kwargs)
+            deductions.guess = _fitting[key]
+        return _forward(module, args, kwargs)
+    finally:
+        state.depth -= 1
+
+
+def _forward(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if type(module).forward.__module__.startswith("torch.") and not isinstance(
+        module, nn.Sequential
+    ):
+        args, kwargs = feed(module, args, kwargs)
+        fakes = list(within((args, kwargs), Fake))
+        if fakes and next(within((args, kwargs), torch.Tensor), None) is None:
+            result = fakes[0].derived(f" {type(module).__name__}", fakes)
+            result.is_tracked |= next(module.parameters(), None) is not None
+            return result
+    return _call(module, *args, **kwargs)
+
+
+def _search(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guess:
+    small = [side for side in sides_named if side <= 64]
+    known = [guess.side for guess in _fitting.values()][-1:]
+    sides = list(dict.fromkeys([*known, *small, *_SIDES[:3], *sides_named, *_SIDES]))
+    deductions.asked.clear()
+    for rank in (2, 3, 1):
+        for side in sides:
+            deductions.guess = Guess(side, rank)
+            with _on_trial(module):
+                try:
+                    _forward(module, args, kwargs)
+                except FarEnough:
+                    return deductions.guess
+                except Exception:
+                    if "side" in deductions.asked:
+                        continue
+                    break
+                return deductions.guess
+        if "rank" not in deductions.asked:
+            break
+    return Guess(sides[0])
+
+
+@contextlib.contextmanager
+def _on_trial(module: nn.Module) -> Iterator[None]:
+    """Leaves the module, the fakes and the random numbers as they were."""
+    with unwatched():
+        variables = [(part, _copied(vars(part))) for part in module.modules()]
+        buffers = [(buffer, buffer.detach().clone()) for buffer in module.buffers()]
+    chance = torch.get_rng_state(), random.getstate()
+    place = stage.statement, stage.call_site, state.course
+    state.is_trying = True
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        state.is_trying = False
+        stage.statement, stage.call_site, state.course = place
+        while deductions.pinned:
+            deductions.pinned.pop().tensor = None
+        torch.set_rng_state(chance[0])
+        random.setstate(chance[1])
+        with unwatched():
+            for buffer, saved in buffers:
+                buffer.data = saved
+        for part, held in variables:
+            vars(part).clear()
+            for name, (value, contents) in held.items():
+                vars(part)[name] = value
+                if contents is not None:
+                    value.clear()
+                    (value.update if isinstance(value, dict) else value.extend)(contents)
+
+
+def _copied(variables: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    return {
+        name: (value, copy.copy(value) if isinstance(value, (list, dict)) else None)
+        for name, value in variables.items()
+    }

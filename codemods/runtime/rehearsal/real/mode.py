@@ -1,0 +1,144 @@
+"""Sees each operation of torch: records its result, keeps it on one device, and feeds it fakes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ..stage import Halt, stage
+from . import training
+from .fakes import Fake, settled
+from .shapes import meet
+from .state import state, within
+
+MOST_WORK = 400_000_000  # elements that operations read and write
+_IN_PLACE = frozenset("__setitem__ __iadd__ __isub__ __imul__ __itruediv__ __idiv__".split())
+_UNINITIALISED = frozenset("empty empty_like new_empty".split())
+_COMPARING = frozenset(
+    """sub subtract __sub__ __rsub__ div divide true_divide __truediv__ mse_loss l1_loss
+    smooth_l1_loss huber_loss dist pairwise_distance cosine_similarity""".split()
+)
+_is_transformed = getattr(torch._C, "_are_functorch_transforms_active", bool)
+
+
+class Watch(TorchFunctionMode):
+    """Torch turns it off while it handles an operation, and so within a backward too."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if name in ("__get__", "__set__"):
+            return _access(function, args)
+        operands = list(within((args, kwargs), (torch.Tensor, Fake)))
+        try:
+            if any(isinstance(one, Fake) for one in operands):
+                result = with_fakes(function, *settled((args, kwargs)))
+            elif _is_transformed():
+                return function(*args, **kwargs)
+            elif function in training.BACKWARDS:
+                return training.backward(function, args, kwargs)
+            else:
+                result = _perform(function, name, args, kwargs)
+        except Exception as error:
+            _note_refusal(operands, error)
+            raise
+        tensors = [one for one in operands if isinstance(one, torch.Tensor)]
+        _count_work(tensors, result)
+        if not state.is_trying:
+            _observe(name, tensors, result)
+        return result
+
+
+def with_fakes(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """With no tensor to go by, the result is as open as its operands."""
+    fakes = list(within((args, kwargs), Fake))
+    if not fakes:
+        return function(*args, **kwargs)
+    owner = getattr(function, "__self__", None)
+    like = next(within((owner, args, kwargs), torch.Tensor), None)
+    if isinstance(owner, torch.distributions.Distribution):
+        like = torch.zeros(owner.batch_shape + owner.event_shape)
+    if like is None:
+        return fakes[0].derived(f" {getattr(function, '__name__', '')}", fakes[1:])
+    return meet(function, args, kwargs, like)
+
+
+def _access(function: Any, args: Any) -> Any:
+    attribute = getattr(function.__self__, "__name__", "")
+    if function.__name__ == "__get__":
+        result = function(*args)
+        if attribute == "grad" and not state.is_stepping:
+            training.note_read(args[0], result)
+        return result
+    tensor, value = settled(args)
+    if isinstance(value, Fake):
+        return None  # such as weights from a file: those that it has will do
+    function(tensor, value)
+    if attribute == "data" and stage.backwards:
+        training.note_write(tensor)
+    elif attribute in ("grad", "_grad"):
+        training.note_given(tensor, value)
+    return None
+
+
+def _perform(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Every device is the CPU."""
+    if name in ("cuda", "pin_memory", "share_memory_"):
+        return args[0]
+    if name in ("to", "_parse_to"):
+        args = ["cpu" if type(one) in (str, int, torch.device) else one for one in args]
+    elif name == "type" and len(args) > 1 and isinstance(args[1], str):
+        args = args[0], args[1].replace(".cuda", "")
+    if kwargs.get("device") is not None:
+        kwargs = {**kwargs, "device": "cpu"}
+    if "pin_memory" in kwargs:
+        kwargs = {**kwargs, "pin_memory": False}
+    result = function(*args, **kwargs)
+    if name in _UNINITIALISED:
+        result.data.zero_()  # or the two runs would differ
+    return result
+
+
+def _note_refusal(operands: list[Any], error: Exception) -> None:
+    has_graph = any(getattr(one, "requires_grad", False) for one in operands)
+    is_of_autograd = "grad" in str(error) or "inplace" in str(error)
+    if state.has_guessed and has_graph and not is_of_autograd and not state.is_trying:
+        state.misfits.append(stage.backwards)
+
+
+def _count_work(tensors: list[torch.Tensor], result: Any) -> None:
+    if isinstance(result, torch.Tensor) and not state.is_meta:
+        state.work += result.numel() + sum(one.numel() for one in tensors[1:])
+        if state.work > MOST_WORK:
+            state.is_large = True
+            raise Halt("it is too much work for the CPU")
+
+
+def _observe(name: str, tensors: list[torch.Tensor], result: Any) -> None:
+    if name == "__bool__":
+        state.turn(result)
+    writes = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
+    if writes and tensors and name not in ("requires_grad_", "detach_"):
+        stage.record(tensors[0])
+        if stage.backwards:
+            training.note_write(tensors[0])
+    record(result)
+    if name in _COMPARING and len(tensors) > 1 and not state.is_meta:
+        _note_comparison(*tensors[:2])
+
+
+def record(result: Any) -> None:
+    for tensor in within([result], torch.Tensor, 2):
+        if tensor.requires_grad:
+            stage.record(tensor)
+
+
+def _note_comparison(first: torch.Tensor, second: torch.Tensor) -> None:
+    if first is second or not (first.requires_grad or second.requires_grad):
+        return
+    is_alike = (first.shape, first.dtype) == (second.shape, second.dtype)
+    is_dense = first.layout == second.layout == torch.strided
+    if is_alike and is_dense and torch.equal(first, second) and first.any():
+        state.cancelled.setdefault(stage.statement, set()).add(stage.ran[stage.statement])
