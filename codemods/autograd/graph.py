@@ -93,6 +93,7 @@ def mark_scalars(trace: Trace) -> None:
     sums = ancestors(roots, lambda node: node.op == "pass" or is_operator(node))
     for node in (*roots, *(parent for total in sums for parent in total.parents)):
         node.scalar = node.tensor = True
+        node.broadcasts = False
     for node in trace.nodes:
         if is_operator(node) and node.parents and not node.weights:
             node.scalar = node.scalar or all(parent.origin.scalar for parent in node.parents)

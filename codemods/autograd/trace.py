@@ -6,7 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..core.faults import Holder, Place, Span, Stack
+from ..core.faults import Doubt, Holder, Place, Span, Stack
 
 Op = Literal[
     "pass",  # no operation: the same tensor, as the value of another expression
@@ -135,7 +135,8 @@ class Node:
     probed: bool = False  # the program reads its `.grad`, or differentiates against it
     otherwise: Literal["", "None", "number"] = ""  # what its expression gives at other times
     trailing: bool = False  # a second or later result of an unseen network: state, or indices
-    walked: bool = False  # a recursive function asks for its type, so it may be nested
+    doubt: Doubt = ""  # it comes from unseen code, and no use has shown it to be a tensor
+    broadcasts: bool = False  # it is a `scalar` only if an operand of unknown shape is a number
     escapes: bool = False  # returned to a caller that is out of sight
     # The front end sets these, by `graph.propagate`.
     live: bool = False  # it may have a graph
@@ -328,3 +329,6 @@ class Trace:
     # The run began at a function that nothing in sight calls, so its caller may have switched
     # autograd off, or may send the result backward.
     caller_unseen: bool = False
+    # The graphs that each call of the project's functions returned, by its `Level.run`.
+    results: dict[int, list[Node]] = field(default_factory=dict)
+    mixed: set[Span] = field(default_factory=set)  # expressions that at times gave no tensor

@@ -87,14 +87,35 @@ class Place(NamedTuple):
         return self.stack[depth].span if depth < len(self.stack) else self.span
 
 
+# What else than a tensor a value may be. It is "presumed" to be one where an unseen network takes
+# it as its input, or where it comes from a network that a pasted fragment leaves undefined.
+Doubt = Literal["", "number", "presumed", "anything"]
+
+
+class Sharing(NamedTuple):
+    """Who else can call a function."""
+
+    # A "script" can be imported without running, and a "module" is imported by the program.
+    by: Literal["", "script", "module", "package"] = ""
+    evaluates: bool = False  # it calls `eval()` itself
+
+
+class Reach(NamedTuple):
+    """Where a run saw a value go."""
+
+    values: tuple[Span, ...] = ()  # the expressions that are it, or are computed from it
+    calls: tuple[Span, ...] = ()  # the calls that took one of those
+
+
 class Cut(NamedTuple):
     """An expression whose value can leave its graph without any parameter losing a gradient."""
 
     span: Span
     depth: int = 0  # calls between the function that holds the fault and this expression
     as_float: bool = False  # a scalar, and every later use takes a float
-    may_be_number: bool = False  # at times it is no tensor, so that only `float()` takes it
+    doubt: Doubt = ""  # where it is not proven to be a tensor each time
     as_leaf: bool = False  # later differentiated against, so it must require grad again
+    reach: Reach | None = None  # where the value is only kept or summed
 
 
 class StopGradient(NamedTuple):
@@ -264,6 +285,22 @@ class Leak(Lingering):
 
     loop: Span
     never_sent: bool = False  # no backward reaches any part of them
+    reach: Reach = field(default_factory=Reach)
+    is_idle: bool = False  # nothing that the loop builds is needed, so it can go under `no_grad`
+    # The call of shared code that hands the graphs out. Others may train through that code.
+    caller: Place | None = None
+    is_callers: bool = False  # the finding belongs at that call
+    others: tuple[Leak, ...] = ()  # the further leaks of its evaluation, which it stands for
+
+    @property
+    def evaluation(self) -> Span | None:
+        """The call or the loop around which `no_grad` would end it."""
+        return self.caller.span if self.caller else self.loop if self.is_idle else None
+
+    @property
+    def needs_no_grad(self) -> bool:
+        """No cut will do."""
+        return bool(self.caller or self.others)
 
     @property
     def is_state(self) -> bool:
@@ -272,6 +309,8 @@ class Leak(Lingering):
 
     @property
     def identities(self) -> tuple[object, ...]:
+        if self.caller:
+            return (("leak", self.used.span, self.caller.span),)
         return (("leak", self.used.span), *([("state", self.loop)] if self.is_state else []))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ..autograd.trace import Trace
 from ..core.faults import Fault, Reuse, Span
+from .cuts.exits import SharingOf, nothing_shared
 from .cuts.needs import Edge, needed
 from .cuts.search import CutFinder
 from .leaks import find_growth, is_leak, leak_faults
@@ -16,7 +17,9 @@ from .severed import severed_fault
 from .training import Training
 
 
-def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
+def diagnose(
+    traces: Sequence[Trace], sharing_of: SharingOf = nothing_shared
+) -> list[tuple[Fault, int]]:
     """Each fault, with the index of the first trace that shows it.
 
     The traces are different paths through one program: what any of them needs is never cut.
@@ -39,7 +42,8 @@ def diagnose(traces: Sequence[Trace]) -> list[tuple[Fault, int]]:
         meant = {node for current in severed for node in current.past}
         leaks[index] = [growth for growth in leaks[index] if meant.isdisjoint(growth.values)]
         if conflicts[index] or leaks[index]:
-            finder = CutFinder(training, needed_sites)
+            mixed = set().union(*(trace.mixed for trace in traces))
+            finder = CutFinder(training, needed_sites, mixed, sharing_of)
             found += [with_opposite(training, same, finder) for same in _grouped(conflicts[index])]
             found += leak_faults(training, leaks[index], finder)
         for fault in found:

@@ -10,6 +10,7 @@ from ..autograd.graph import ancestors, by_time, is_linear, leading_to
 from ..autograd.trace import Keep, Node
 from ..core.faults import Holder, Leak, Place, Route, Span, Stack
 from .cuts import ranking
+from .cuts.proof import as_proven, reach_of
 from .cuts.search import CutFinder, Sites, surviving
 from .moments import call_depth, parting_loop
 from .naming import visible
@@ -48,7 +49,7 @@ def _chains(training: Training) -> list[Growth]:
                     earlier = parent.origin
                     links[loop, earlier.place.site].append((node, earlier, loop))
     growths: list[Growth] = []
-    feeding: dict[Span, Growth] = {}
+    feeding: dict[tuple[Span, ...], Growth] = {}
     for found in links.values():
         _, earlier, loop = found[0]
         growth = _chain(training, earlier, loop, [node for node, *_ in found])
@@ -56,7 +57,7 @@ def _chains(training: Training) -> list[Growth]:
             continue
         # The parts of one state, such as (h, c), are one fault.
         first = (
-            feeding.setdefault(growth.iteration[-1].span, growth)
+            feeding.setdefault(tuple(level.span for level in growth.iteration), growth)
             if growth.feeds_back and not growth.is_needed
             else growth
         )
@@ -143,7 +144,11 @@ def _containers(training: Training) -> list[Growth]:
         is_needed |= any(n.origin.probed and training.visits.get(n.origin) for _, n, _ in held)
         iteration = _growing_loop(training, events)
         values = [node for _, node, _ in held if node.sure]
-        holders = tuple(dict.fromkeys(holder for _, node, holder in held if holder and node.sure))
+        named: dict[Holder, list[Node]] = defaultdict(list)
+        for _, node, holder in held:
+            if holder and node.sure:
+                named[holder].append(node)
+        holders = tuple(as_proven(holder, nodes) for holder, nodes in named.items())
         if iteration or is_needed:
             place = events[-1].place
             growths.append(
@@ -241,7 +246,7 @@ def _fault(training: Training, growth: Growth, finder: CutFinder) -> Leak:
     order = ranking.on_the_way_in(growth.place, growth.iteration)
     if breaks_chain:
         order = ranking.at_a_link(growth.links, growth.iteration)
-    cuts = finder.find(candidates, cures, order, growth.iteration)
+    cuts = finder.find(candidates, cures, order, growth.iteration, of_data=not breaks_chain)
     used = growth.place
     if cuts:
         entry = next(node for node in candidates if node.span == cuts[0][0].span)
@@ -254,14 +259,20 @@ def _fault(training: Training, growth: Growth, finder: CutFinder) -> Leak:
         holders = tuple(one.holder for one in holders_of(training, growth.iteration, carried))
     steps = (step.place for current in training.updates for step in current.steps)
     depth = len(growth.iteration)
+    never_sent = not any(training.visits.get(node) for node in nodes)
+    caller = finder.exits.caller_of(growth.values, growth.iteration) if never_sent else None
     return Leak(
         route=growth.route,
         built=visible(_built(nodes, growth).place),
         used=visible(used),
         loop=growth.iteration[-1].span,
-        cuts=cuts,
+        cuts=() if caller else cuts,
         holders=holders,
-        never_sent=not any(training.visits.get(node) for node in nodes),
+        never_sent=never_sent,
+        reach=reach_of(training, growth.values),
+        is_idle=never_sent and finder.exits.is_idle(growth.iteration),
+        caller=caller,
+        is_callers=finder.exits.is_foreign(growth.iteration[-1].span, caller),
         step=next((step for step in steps if step.stack[:depth] == growth.iteration), None),
     )
 

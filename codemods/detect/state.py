@@ -7,6 +7,7 @@ from collections.abc import Collection
 from ..autograd.graph import ancestors, leading_to, summands
 from ..autograd.trace import Held, Keep, Node, Reset, Snapshot
 from ..core.faults import Level, Place, Stack, State
+from .cuts.proof import as_proven
 from .training import Training
 
 
@@ -30,13 +31,7 @@ def holders_of(training: Training, iteration: Stack, carried: Collection[Node]) 
     aliases = [one for one in held if any(node.origin in missing for node in one.nodes)]
     if missing - {node.origin for one in aliases for node in one.nodes}:
         return []
-    return [_as_walked(one) for one in exact + aliases]
-
-
-def _as_walked(held: Held) -> Held:
-    if held.holder.shape == "unknown" and any(node.origin.walked for node in held.nodes):
-        return Held(held.holder._replace(shape="nested"), held.nodes, held.slot)
-    return held
+    return [Held(as_proven(one.holder, one.nodes), one.nodes, one.slot) for one in exact + aliases]
 
 
 def _is_read_in(training: Training, node: Node, iteration: Stack) -> bool:

@@ -9,9 +9,10 @@ from dataclasses import replace
 from ..core.faults import Fault
 from ..core.findings import Finding, Report, SetupError
 from ..files.project import Project
-from ..rules import RULES, tell
+from ..rules import RULES
 from ..verify.trial import Verifier
 from . import picks
+from .evaluations import findings_of
 from .mending import Case, Mending, edits_of
 from .observing import Analyser
 from .options import Options
@@ -42,13 +43,12 @@ def rehearser(options: Options) -> Verifier:
 
 def wanted(project: Project, faults: list[Fault], options: Options) -> list[Finding]:
     """The findings that the user has not switched off."""
-    findings = (tell(project, fault) for fault in faults)
-    return [
-        finding
-        for finding in findings
-        if options.selects(finding.rule, finding.span.path)
-        and not project.source(finding.span.path).suppresses(finding.rule, finding.span, RULES)
-    ]
+    return findings_of(
+        project,
+        faults,
+        lambda rule, span: options.selects(rule, span.path),
+        lambda rule, span: project.source(span.path).suppresses(rule, span, RULES),
+    )
 
 
 def mend(report: Report, findings: list[Finding], mending: Mending, options: Options) -> None:

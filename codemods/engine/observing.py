@@ -89,6 +89,8 @@ class Version(NamedTuple):
         if old.backward and new.backward:
             was, now = old.backward.spans, new.backward.spans
             return len(was) == len(now) and all(map(self._meet, was, now))
+        if isinstance(old, Leak) and isinstance(new, Leak) and (old.caller or new.caller):
+            return bool(old.caller and new.caller and self._meet(old.caller.span, new.caller.span))
         if isinstance(old, Leak) and isinstance(new, Leak) and old.is_state and new.is_state:
             return self.moved(old.loop)[:3] == new.loop[:3]
         return self._meet(old.used.span, new.used.span)

@@ -15,7 +15,7 @@ from ..intent import standing
 from ..intent.reading import Reading
 from ..repairs.proposals import Attempts, attempt
 from ..rewrites.parsed_file import CannotRewrite
-from ..rules import rule_for
+from ..rules import repairs_for, rule_for
 from .observing import Observer, Version
 from .patches import collide, composed
 
@@ -78,7 +78,7 @@ def candidates(
 
 
 def _proposed(project: Project, reading: Reading, obstacles: Obstacles) -> Iterator[Repair]:
-    for propose in reading.repairs or rule_for(reading.fault).repairs():
+    for propose in reading.repairs or repairs_for(reading.fault):
         yield from _written(propose(project, reading.fault), obstacles)
 
 

@@ -14,6 +14,8 @@ from .magics import as_python
 from .notebook_json import NotebookFile
 from .parsing import ParseError
 
+_PROSE = ("markdown", "raw", "heading")
+
 
 class _Region(NamedTuple):
     """Where the program has a cell's source, and one more line end."""
@@ -48,6 +50,13 @@ class Notebook:
     @property
     def notices(self) -> list[str]:
         return self._program.notices
+
+    @property
+    def skipped(self) -> list[str]:
+        """The sources of the cells that may be run, and are no part of `text`."""
+        read = {region.cell for region in self._program.regions}
+        left = (cell for index, cell in enumerate(self._file.cells) if index not in read)
+        return [cell.source for cell in left if cell.kind not in _PROSE]
 
     @property
     def replacements(self) -> list[Replacement]:
@@ -153,7 +162,7 @@ def _assemble(file: NotebookFile) -> _Program:
 
 def _python_cells(file: NotebookFile, notices: list[str]) -> Iterator[tuple[int, str, str]]:
     for index, cell in enumerate(file.cells):
-        if cell.kind not in ("code", "markdown", "raw", "heading"):
+        if cell.kind not in ("code", *_PROSE):
             notices.append(f"cell {index + 1} was skipped: its cell_type is {cell.kind!r}")
         if not (cell.kind == "code" and cell.source.strip()):
             continue

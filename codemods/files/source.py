@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import TYPE_CHECKING
 
 from ..core.faults import Span
@@ -82,6 +82,14 @@ class Source:
     def notices(self) -> list[str]:
         """What was left out of `text`, and why."""
         return self._document.notices
+
+    @cached_property
+    def unread(self) -> list[str]:
+        """The code that `text` leaves out: each of IPython's commands, and each skipped cell."""
+        pairs = zip(self._document.lines(None), self.text.split("\n"), strict=False)
+        runs = groupby(pairs, key=lambda pair: pair[0] != pair[1])
+        masked = ["\n".join(line for line, _ in run) for differs, run in runs if differs]
+        return masked if isinstance(self._document, Script) else masked + self._document.skipped
 
     @cached_property
     def _parsed(self) -> Parsed | Problem:

@@ -11,7 +11,7 @@ from ..rewrites.dataflow import binds, reads, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from . import emptying
 from .detach import with_cuts
-from .detaching import detach_holder, detaching_helper
+from .detaching import detach_holders, detaching_helper
 from .grad_mode import without_autograd
 from .phrases import listed, quote
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame, loop_of
@@ -121,14 +121,14 @@ def _detach_holders(
     helper = detaching_helper(project, fault, file) if by_helper else ""
     if by_helper and (not helper or any(holder.as_leaf for holder in fault.holders)):
         return None
-    lines = [detach_holder(holder, where == "None", helper) for holder in fault.holders]
+    lines, needs = detach_holders(file, fault.holders, where == "None", helper)
     if where in ("start", "None"):
-        return _detached_between_steps(fault, Insert(file, loop.body[0], lines))
+        return _detached_between_steps(fault, *needs, Insert(file, loop.body[0], lines))
     find_anchor = _in_branch if where == "branch" else _after_step
     anchor = loop.body[-1] if where == "end" else find_anchor(file, fault, loop)
     if anchor is None:
         return None
-    return _detached_between_steps(fault, Insert(file, anchor, lines, after=True))
+    return _detached_between_steps(fault, *needs, Insert(file, anchor, lines, after=True))
 
 
 def _detach_in_callback(project: Project, fault: Lingering, may_be_none: bool) -> Proposal | None:
@@ -148,14 +148,14 @@ def _detach_in_callback(project: Project, fault: Lingering, may_be_none: bool) -
     if owners != {method.args.args[0].arg} or any(h.expression in owners for h in fault.holders):
         return None
     anchor = next(s for s in method.body if s in file.lineage(statement))
-    lines = [detach_holder(holder, may_be_none) for holder in fault.holders]
-    return _detached_between_steps(fault, Insert(file, anchor, lines))
+    lines, needs = detach_holders(file, fault.holders, may_be_none)
+    return _detached_between_steps(fault, *needs, Insert(file, anchor, lines))
 
 
-def _detached_between_steps(fault: Lingering, change: Insert) -> Proposal:
+def _detached_between_steps(fault: Lingering, *changes: Insert) -> Proposal:
     names = listed(holder.expression for holder in fault.holders)
     description = f"Detach {names} between steps: the values pass on, and their graph does not."
-    return Proposal(description, "cut", [change])
+    return Proposal(description, "cut", changes)
 
 
 def _as_elsewhere(project: Project, fault: Lingering, reset: Place) -> Proposal:

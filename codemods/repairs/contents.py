@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..core.faults import Lingering
+from ..core.faults import Leak, Lingering
 from ..files.project import Project
 from ..rewrites.changes import Insert
-from .detaching import detach_holder
+from .detaching import detach_holders
 from .phrases import listed
+from .proof.uses import Uses
 from .proposals import Attempts, Proposal, attempt, file_at
 
 
@@ -16,8 +17,11 @@ def propose(project: Project, fault: Lingering) -> Attempts:
 
 
 def _repair(project: Project, fault: Lingering) -> Proposal:
+    if isinstance(fault, Leak):
+        Uses(project, fault, [], fault.reach).allow_cut()
     file = file_at(project, fault.used.span)
-    lines = [detach_holder(holder) for holder in fault.holders]
+    lines, definitions = detach_holders(file, fault.holders)
     names = listed(holder.expression for holder in fault.holders)
     description = f"Detach {names} before it is stored: no backward needs this graph."
-    return Proposal(description, "cut", [Insert(file, file.statement(fault.used.span), lines)])
+    change = Insert(file, file.statement(fault.used.span), lines)
+    return Proposal(description, "cut", [*definitions, change])

@@ -2,60 +2,87 @@
 
 from __future__ import annotations
 
-import ast
-
 from ..core.faults import Cut, Leak, Lingering, Reuse
 from ..files.project import Project
-from ..rewrites.changes import Template, Wrap
-from ..rewrites.dataflow import path_of, writes
+from ..rewrites.changes import Change, Template, Wrap
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
-from .detaching import detach
+from .detaching import detach, detach_anything, detach_if_tensor
 from .phrases import listed, quote
+from .proof.bindings import may_be_constant
+from .proof.uses import Uses
 from .proposals import Attempts, Proposal, attempt, file_at
-
-_OF_TENSORS = frozenset("item data detach cpu numpy mean sum tolist".split())
 
 
 def propose(project: Project, fault: Lingering) -> Attempts:
     if not fault.cuts and isinstance(fault, Leak):
         yield CannotRewrite("what is kept may be no tensor, or other code may need its graph")
     for cuts in fault.cuts:
-        yield from with_cuts(project, fault, cuts)
+        yield from _proven(project, fault, cuts)
+    if isinstance(fault, Reuse):
+        yield from either_way(project, fault)
+
+
+def either_way(project: Project, fault: Lingering) -> Attempts:
+    """Where no expression is a proven tensor: a longer form, which takes whatever it is."""
+    for cuts in fault.cuts:
+        yield from _unproven(project, fault, cuts)
 
 
 def with_cuts(project: Project, fault: Lingering, cuts: tuple[Cut, ...]) -> Attempts:
-    if fault.route == "summed" and all(cut.as_float for cut in cuts):
+    yield from _proven(project, fault, cuts)
+    yield from _unproven(project, fault, cuts)
+
+
+def _as_written(project: Project, cut: Cut) -> Cut:
+    """With the doubt that paths bring which no run took."""
+    file = file_at(project, cut.span)
+    node = file.at(cut.span)
+    constant = may_be_constant(file, node) if node and cut.reach else None
+    if constant is None or cut.doubt == "anything":
+        return cut
+    return cut._replace(doubt="number" if isinstance(constant.value, int | float) else "anything")
+
+
+def _proven(project: Project, fault: Lingering, cuts: tuple[Cut, ...]) -> Attempts:
+    cuts = tuple(_as_written(project, cut) for cut in cuts)
+    if fault.route == "summed" and all(cut.as_float and cut.doubt != "anything" for cut in cuts):
         yield from attempt(_repair, project, fault, cuts, True)
-    if not any(cut.may_be_number for cut in cuts):
+    if not any(cut.doubt for cut in cuts):
+        yield from attempt(_repair, project, fault, cuts, False)
+
+
+def _unproven(project: Project, fault: Lingering, cuts: tuple[Cut, ...]) -> Attempts:
+    cuts = tuple(_as_written(project, cut) for cut in cuts)
+    if any(cut.doubt for cut in cuts) and not any(cut.doubt and cut.as_leaf for cut in cuts):
         yield from attempt(_repair, project, fault, cuts, False)
 
 
 def _repair(project: Project, fault: Lingering, cuts: tuple[Cut, ...], as_float: bool) -> Proposal:
-    if as_float and _is_read_as_tensor(project, fault):
-        raise CannotRewrite("other code uses the total as a tensor, so it cannot become a number")
-    changes = [_change(file_at(project, cut.span), cut, as_float) for cut in cuts]
+    for cut in cuts:
+        if cut.reach:
+            Uses(project, fault, [cut.span], cut.reach).allow_cut(as_float)
+    changes: list[Change] = []
+    for cut in cuts:
+        changes += _changes(file_at(project, cut.span), cut, as_float, fault.route == "summed")
+    # Several cuts may need the same definition.
+    changes = list(
+        {(change.file, change.node, type(change)): change for change in changes}.values()
+    )
     values = listed(dict.fromkeys(quote(project, cut.span) for cut in cuts))
     action = f"Take `.item()` of {values}" if as_float else f"Detach {values}"
-    if any(cut.may_be_number for cut in cuts):
-        action = f"Take `float()` of {values}, which is not always a tensor"
+    if any(cut.doubt for cut in cuts):
+        action = f"Take `float()` of {values}" if as_float else f"Detach any tensor in {values}"
+        action += ", which is not always known to be a tensor"
     return Proposal(f"{action}: {_reason(fault)}.", "cut", changes, makes_numbers=as_float)
 
 
-def _change(file: ParsedFile, cut: Cut, as_float: bool) -> Wrap:
+def _changes(file: ParsedFile, cut: Cut, as_float: bool, is_added: bool) -> list[Change]:
     node = file.expression(cut.span)
     if as_float:
-        return Wrap(file, node, Template("float(VALUE)" if cut.may_be_number else "VALUE.item()"))
-    return detach(file, node, cut.as_leaf)
-
-
-def _is_read_as_tensor(project: Project, fault: Lingering) -> bool:
-    """Code that the analysis never ran, such as a handler, may call a method of the total."""
-    file = file_at(project, fault.used.span)
-    statement = file.statement(fault.used.span)
-    totals = writes(statement) if isinstance(statement, ast.Assign | ast.AugAssign) else set()
-    scope = file.function(statement) if all(map(str.isidentifier, totals)) else file.tree
-    methods = (node for node in ast.walk(scope) if isinstance(node, ast.Attribute))
-    return any(node.attr in _OF_TENSORS and path_of(node.value) in totals for node in methods)
+        return [Wrap(file, node, Template("float(VALUE)" if cut.doubt else "VALUE.item()"))]
+    if cut.doubt == "number" or (cut.doubt and is_added):
+        return detach_if_tensor(file, node)
+    return detach_anything(file, node) if cut.doubt else [detach(file, node, cut.as_leaf)]
 
 
 def _reason(fault: Lingering) -> str:

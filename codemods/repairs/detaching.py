@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from ..core.faults import Fault, Holder
 from ..files.project import Project
-from ..rewrites.changes import Template, Wrap
+from ..rewrites.changes import Change, Insert, Template, Wrap
+from ..rewrites.dataflow import path_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .functions import defined_in, imported_by
+from .preamble import at_the_top, name_of_torch
 
 _DETACHED = {False: "VALUE.detach()", True: "VALUE.detach().requires_grad_()"}  # by `as_leaf`
 _EACH = {
@@ -16,6 +19,18 @@ _EACH = {
     "record": "VALUE._make(EACH for PART in VALUE)",
     "list": "[EACH for PART in VALUE]",
 }
+# Right for whatever it is given, so that it needs no proof.
+_HELPER = """\
+def NAME(value):
+    return (
+        value.detach() if hasattr(value, "detach")
+        else value._make(map(NAME, value)) if hasattr(value, "_make")
+        else type(value)(map(NAME, value)) if isinstance(value, (tuple, list))
+        else value | {key: NAME(value[key]) for key in value} if isinstance(value, dict)
+        else value
+    )
+"""
+_HELPER_NAMES = ("detached", "detach_tensors")
 
 
 def detach(file: ParsedFile, node: ast.expr, as_leaf: bool = False) -> Wrap:
@@ -26,8 +41,49 @@ def detach(file: ParsedFile, node: ast.expr, as_leaf: bool = False) -> Wrap:
     return Wrap(file, node, Template(_DETACHED[as_leaf]))
 
 
-def detach_holder(holder: Holder, may_be_none: bool = False, helper: str = "") -> Template:
-    """The statement that gives it its own detached value."""
+def detach_if_tensor(file: ParsedFile, node: ast.expr) -> list[Change]:
+    """For what may be a number. It is written twice, so it must be no call."""
+    torch = name_of_torch(file)
+    if not (torch and path_of(node)) or any(isinstance(n, ast.Call) for n in ast.walk(node)):
+        return detach_anything(file, node)
+    guarded = Template("(VALUE.detach() if TORCH.is_tensor(VALUE) else VALUE)", TORCH=torch)
+    if getattr(file.parent(node), "value", None) is node and isinstance(
+        file.parent(node), ast.stmt
+    ):
+        guarded.text = guarded.text[1:-1]
+    return [Wrap(file, node, guarded)]
+
+
+def detach_anything(file: ParsedFile, node: ast.expr) -> list[Change]:
+    name, definitions = _helper(file)
+    return [*definitions, Wrap(file, node, Template("HELPER(VALUE)", HELPER=name))]
+
+
+def _helper(file: ParsedFile) -> tuple[str, list[Insert]]:
+    """Its name, and its definition unless an earlier repair has left one."""
+    functions = defined_in(file.tree.body)
+    for name in _HELPER_NAMES:
+        if name in functions and ast.unparse(functions[name]) == _helper_named(name):
+            return name, []
+    name = file.fresh_name(*_HELPER_NAMES)
+    return name, [at_the_top(file, Template(_HELPER, NAME=name))]
+
+
+def _helper_named(name: str) -> str:
+    return ast.unparse(ast.parse(_HELPER.replace("NAME", name)))
+
+
+def detach_holders(
+    file: ParsedFile, holders: Sequence[Holder], may_be_none: bool = False, helper: str = ""
+) -> tuple[list[Template], list[Insert]]:
+    """The statements that give each its own detached value, and the definitions that these need."""
+    nested = [one for one in holders if one.shape == "nested" and not (helper or one.as_leaf)]
+    name, definitions = _helper(file) if nested else ("", [])
+    lines = [_statement(one, may_be_none, name if one in nested else helper) for one in holders]
+    return lines, definitions
+
+
+def _statement(holder: Holder, may_be_none: bool, helper: str) -> Template:
     name = holder.expression
     if helper:
         return Template("STATE = HELPER(STATE)", STATE=name, HELPER=helper)

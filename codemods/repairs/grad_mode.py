@@ -7,9 +7,11 @@ import ast
 from ..core.faults import Fault, Leak, Severed
 from ..files.project import Project
 from ..rewrites.changes import Change, Enclose, Insert, Lift, Move, SetFlag, Template
-from ..rewrites.dataflow import path_of, reads, variable_of
+from ..rewrites.dataflow import path_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .phrases import listed
+from .preamble import import_of_torch, name_of_torch
+from .proof.uses import Uses
 from .proposals import Attempts, Proposal, attempt, checkpoint_at, file_at, loop_of
 from .reconnect import without_new_leaves
 
@@ -17,34 +19,38 @@ from .reconnect import without_new_leaves
 def propose(project: Project, fault: Fault) -> Attempts:
     if isinstance(fault, Severed) and {stop.how for stop in fault.stop_gradients} == {"no_grad"}:
         yield from attempt(_with_autograd, project, fault)
-    elif isinstance(fault, Leak) and fault.never_sent and fault.step is None:
-        yield from attempt(_whole_loop, project, fault)
+    elif isinstance(fault, Leak) and (fault.caller or (fault.is_idle and fault.step is None)):
+        yield from attempt(_whole_evaluation, project, fault)
 
 
-def _whole_loop(project: Project, fault: Fault) -> Proposal:
-    file, loop = loop_of(project, fault)
-    if any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) for node in ast.walk(loop)):
-        raise CannotRewrite("`no_grad` around a loop that yields would reach its caller too")
-    return without_autograd(file, loop)
+def _whole_evaluation(project: Project, fault: Leak) -> Proposal:
+    statement: ast.stmt
+    if fault.caller:
+        file = file_at(project, fault.caller.span)
+        statement = file.statement(fault.caller.span)
+        if hasattr(statement, "body") and not isinstance(statement, ast.For):
+            raise CannotRewrite("the call heads a block, all of which `no_grad` would take in")
+    else:
+        file, statement = loop_of(project, fault)
+    if any(isinstance(n, ast.Yield | ast.YieldFrom | ast.Await) for n in ast.walk(statement)):
+        raise CannotRewrite("`no_grad` around code that yields would reach its caller too")
+    for leak in (fault, *fault.others):
+        Uses(project, fault, [], leak.reach).allow_cut()
+    return without_autograd(file, statement)
 
 
 def no_grad(file: ParsedFile) -> Template:
-    imports = (node for node in file.tree.body if isinstance(node, ast.Import))
-    aliases = (alias for node in imports for alias in node.names)
-    torch = next((a.asname or "torch" for a in aliases if a.name == "torch"), None)
-    if torch is None and any(variable_of(path) == "torch" for path in reads(file.tree)):
-        torch = "torch"  # by `import *`, or left out of a fragment
-    if torch is None:
+    if not (torch := name_of_torch(file)):
         raise CannotRewrite("the patch needs `torch.no_grad()`, and the file has no `import torch`")
     return Template("TORCH.no_grad()", TORCH=torch)
 
 
 def without_autograd(file: ParsedFile, statement: ast.stmt) -> Proposal:
-    change = Enclose(file, statement, no_grad(file))
+    torch = name_of_torch(file)
+    changes: list[Change] = [] if torch else [import_of_torch(file)]
+    changes.append(Enclose(file, statement, Template("TORCH.no_grad()", TORCH=torch or "torch")))
     what = "loop" if isinstance(statement, ast.For | ast.While) else "pass"
-    return Proposal(
-        f"Run the {what} under `no_grad`: no backward needs its graph.", "cut", [change]
-    )
+    return Proposal(f"Run the {what} under `no_grad`: no backward needs its graph.", "cut", changes)
 
 
 def _with_autograd(project: Project, fault: Severed) -> Proposal:

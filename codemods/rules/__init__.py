@@ -8,9 +8,11 @@ from ..core.faults import Fault, Leak
 from ..core.findings import Finding
 from ..files.project import Project
 from ..intent import standing
+from ..repairs.proposals import Proposer
 from . import (
     cached_graph,
     carried_state,
+    evaluation,
     hoisted_forward,
     kept_outputs,
     loss_total,
@@ -41,9 +43,17 @@ def rule_for(fault: Fault) -> Rule[Any]:
     return owner
 
 
+def repairs_for(fault: Fault) -> list[Proposer[Any]]:
+    if isinstance(fault, Leak) and fault.needs_no_grad:
+        return evaluation.repairs()
+    return rule_for(fault).repairs()
+
+
 def tell(project: Project, fault: Fault) -> Finding:
     fault = next((reading.fault for reading in standing(project, fault)), fault)
     rule, story = rule_for(fault), Story(project, fault)
+    if isinstance(fault, Leak) and fault.needs_no_grad:
+        return evaluation.tell(rule, Story(project, fault))
     return Finding(
         rule.name,
         "warning" if isinstance(fault, Leak) else "error",

@@ -17,7 +17,7 @@ def _advice(story: Story[Leak]) -> str:
 def _repairs() -> list[Proposer[Leak]]:
     from ..repairs import contents, detach, grad_mode
 
-    return [detach.propose, contents.propose, grad_mode.propose]
+    return [detach.propose, contents.propose, grad_mode.propose, detach.either_way]
 
 
 RULE = Rule(

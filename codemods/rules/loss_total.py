@@ -23,7 +23,7 @@ def _advice(story: Story[Lingering]) -> str:
 def _repairs() -> list[Proposer[Lingering]]:
     from ..repairs import detach, grad_mode, total
 
-    return [detach.propose, total.propose, grad_mode.propose]
+    return [detach.propose, total.propose, grad_mode.propose, detach.either_way]
 
 
 RULE = Rule(

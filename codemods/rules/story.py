@@ -33,7 +33,7 @@ class Story(Generic[Family]):
         self.behind = listed(behind, "the parameters")
         # Only where nothing trains can all of a loop run without autograd.
         self.or_no_grad = ", or run the loop under `torch.no_grad()`" * (
-            isinstance(fault, Leak) and fault.never_sent and fault.step is None
+            isinstance(fault, Leak) and fault.is_idle and fault.step is None
         )
 
     @property

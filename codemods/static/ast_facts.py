@@ -96,8 +96,13 @@ def is_generator(function: FunctionNode) -> bool:
     )
 
 
-def is_recursive(function: FunctionNode | ast.Lambda) -> bool:
-    return isinstance(function, FunctionNode) and function.name in called_names(function.body)
+@cached_on_node
+def constant_results(function: FunctionNode) -> list[object]:
+    """The numbers and None that some `return` of it gives, or its end."""
+    returns = (one.value for one in own_statements(function.body) if isinstance(one, ast.Return))
+    found = [getattr(one, "value", None) for one in returns if isinstance(one, ast.Constant | None)]
+    last = function.body[-1]
+    return [*found, None] if isinstance(last, ast.If) and not last.orelse else found
 
 
 def is_stub(function: FunctionNode) -> bool:

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
 from ..autograd.trace import Node, Optimizer, Storage, Weights
+from ..core.faults import Doubt
 from .guess.callees import UnseenWeights
 
 if TYPE_CHECKING:
@@ -78,6 +79,9 @@ class Cell:
     node: Node | None = None
     leaf: Weights | None = None  # it is a parameter, or requires grad
     is_scalar = False
+    doubt: Doubt | None = None  # of what unseen code gave; "" once use has proven it a tensor
+    is_from_library = False  # an installed library made it, or what it is a part of
+    is_tested = False  # the program has asked for its type
     is_integral = False  # a tensor of integers or booleans
     view: View | None = None
     memory: Memory | None = None  # made when `memory_of` first asks for it

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..core.driver import Driver
+from . import proofs
 from .abstract_values import SourceModule
 from .driving import drive
 from .guess.callees import guess_graphs
@@ -50,5 +51,6 @@ class Interpreter(Machine):
             )
         for finish in self.writer.at_end:
             finish()
+        proofs.settle(self)
         guess_graphs(self.writer.trace)
         guess_owners(self.writer.trace, self.names)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..autograd.trace import Event, Form, Keep, Node, Replica, Snapshot, Trace, Weights
 from ..core.faults import Span, Stack
 from .abstract_values import Compilation, Map, Opaque, Scope, Seq, SourceModule, Value
+from .cells import Cell
 
 # Statements that one run may execute. Few training scripts take a tenth of it.
 BUDGET = 100_000
@@ -53,6 +54,8 @@ class TraceWriter:
     backwards: int = 0
     steps: int = 0
     awaits_step: bool = False  # a backward has run since the last step
+    doubted: list[tuple[Node, Cell]] = field(default_factory=list)  # results of unseen code
+    gave_no_tensor: set[ast.expr] = field(default_factory=set)
     at_end: list[Callable[[], None]] = field(default_factory=list)
 
     def tick(self) -> int:

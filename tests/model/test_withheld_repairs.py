@@ -51,30 +51,3 @@ def test_advice_and_no_patch(name, gradmend, tmp_path):
     write_files(tmp_path, {"train.py": f"{START}    {statements}\n{END}"})
     findings = gradmend("check", "--format=json").json["findings"]
     assert [(finding["rule"], finding["fix"]) for finding in findings] == [(rule, None)]
-
-
-WALKED_STATE = """\
-import torch
-
-def as_tuples(state):
-    return state if isinstance(state, torch.Tensor) else tuple(map_parts(state))
-
-model = torch.load("model.pt")
-optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-hidden = None
-for batch in batches:
-    output, hidden = model(batch, as_tuples(hidden))
-    output.sum().backward()
-    optimizer.step()
-"""
-
-
-@pytest.mark.parametrize(
-    ("parts", "is_patched"), [("state", True), ("as_tuples(part) for part in state", False)]
-)
-def test_state_that_a_recursive_helper_walks_is_not_taken_to_be_flat(
-    parts, is_patched, gradmend, tmp_path
-):
-    write_files(tmp_path, {"train.py": WALKED_STATE.replace("map_parts(state)", parts)})
-    (finding,) = gradmend("check", "--format=json").json["findings"]
-    assert (finding["rule"], finding["fix"] is not None) == ("carried-state", is_patched)

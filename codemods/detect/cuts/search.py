@@ -9,6 +9,8 @@ from ...autograd.trace import Node
 from ...core.faults import Cut, Span, Stack
 from ..moments import call_distance
 from ..training import Training
+from .exits import Exits, SharingOf, nothing_shared
+from .proof import are_scalars, doubt_about, reach_of
 from .ranking import Ranking, cost
 
 Sites = frozenset[Span]
@@ -30,8 +32,17 @@ def surviving(roots: Iterable[Node], sites: Sites) -> set[Node]:
 
 
 class CutFinder:
-    def __init__(self, training: Training, needed_sites: Collection[Span]) -> None:
+    def __init__(
+        self,
+        training: Training,
+        needed_sites: Collection[Span],
+        mixed: Collection[Span] = (),
+        sharing_of: SharingOf = nothing_shared,
+    ) -> None:
+        """`mixed` are the expressions that in some run gave what is not known as a tensor."""
         self._training = training
+        self._mixed = mixed
+        self.exits = Exits(training, sharing_of)
         self._needed = needed_sites
 
     def is_safe(self, node: Node) -> bool:
@@ -49,12 +60,16 @@ class CutFinder:
         cures: Callable[[Sites], bool],
         ranking: Ranking,
         home: Stack,
+        of_data: bool = False,
     ) -> tuple[tuple[Cut, ...], ...]:
-        """Sets of cuts among `nodes` that cure the fault, best first."""
+        """Sets of cuts among `nodes` that cure the fault, best first.
+
+        They are cuts `of_data` where the value is only kept, and no network shows what it is.
+        """
         first_at: dict[Span, Node] = {}
         for node in sorted(filter(self.is_safe, nodes), key=ranking):
             first_at.setdefault(node.span, node)
-        sites = list(first_at)
+        sites = [site for site, node in first_at.items() if not self.exits.bars(node, of_data)]
         if not sites or not cures(frozenset(sites)):
             return ()
         solutions: list[list[Span]] = []
@@ -69,20 +84,24 @@ class CutFinder:
                 solutions.append(solution)
 
         def describe(solution: list[Span]) -> tuple[Cut, ...]:
-            return tuple(self._cut(first_at[site], home) for site in sorted(solution))
+            return tuple(self._cut(first_at[site], home, of_data) for site in sorted(solution))
 
         def cost_of(cuts: tuple[Cut, ...]) -> tuple[int, int]:
             return cost(cuts, [ranking(first_at[cut.span]) for cut in cuts])
 
         return tuple(sorted(map(describe, filter(None, solutions)), key=cost_of))
 
-    def _cut(self, node: Node, home: Stack) -> Cut:
+    def _cut(self, node: Node, home: Stack, of_data: bool) -> Cut:
         values = [value for value in self._training.at[node.span] if value.whole and value.live]
+        doubt = doubt_about(values)
+        if of_data and doubt != "number" and (doubt or node.span in self._mixed):
+            doubt = "anything"
         return Cut(
             node.span,
             call_distance(node.stack, home),
-            as_float=all(value.origin.scalar for value in values) and self._takes_float(values),
-            may_be_number=any(value.origin.otherwise for value in values),
+            as_float=are_scalars(values) and self._takes_float(values),
+            doubt="" if doubt == "presumed" else doubt,
+            reach=reach_of(self._training, values) if of_data else None,
             as_leaf=any(value.origin.probed for value in values),
         )
 

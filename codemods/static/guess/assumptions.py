@@ -51,6 +51,8 @@ class Assumptions:
         for holder in fault.holders if isinstance(fault, Lingering) and not never_sent else ():
             if holder.shape == "unknown":
                 yield f"{holder.expression} is a tensor or a flat tuple of tensors"
+            elif holder.shape == "nested":
+                yield f"{holder.expression} holds its tensors in tuples, lists or dicts, if in any"
         if driver and (driver.manner in ("loop", "layer") or len(driver.calls) > 1):
             caller = "code" if driver.manner == "once" else "a loop"
             names = ", then ".join(call.name for call in driver.calls)

@@ -89,6 +89,8 @@ def _facts(layer: Instance, bound: list[tuple[str, Value]]) -> table.Facts:
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
     row = table.layer(kind_of(instance))
     if row is not None:
+        if "**" in kwargs and "reduction" in row.options:
+            instance.attributes["reduction"] = tensors.fact()
         for name, value in row.constructor.bind(args, kwargs):
             if name in row.options:
                 # As an attribute, an unknown thing would be taken for a module.
@@ -152,6 +154,8 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
     if first and not is_packed and type(args[0]) is Opaque:
         tensors.note_tensor(args[0])
     bound = (table.layer(kind) or table.UNLISTED).signature.bind(args, kwargs)
+    if row := table.layer(kind):
+        table_calls.note_arguments(row, bound)
     weights = layer.native if type(layer.native) is Weights else None
     results = table_calls.run(m, kind, _facts(layer, bound), bound, "function", weights)
     if type(results) is Seq and type(output := results.items[0]) is Opaque and output.node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import proofs
 from ..abstract_values import (
     Bound,
     Class,
@@ -22,7 +23,6 @@ from ..abstract_values import (
     key_of,
     unknown,
 )
-from ..ast_facts import is_recursive
 from ..cells import MISSING
 from ..machine import Machine
 from . import collections, module_tree, networks, strings, tensors
@@ -33,6 +33,7 @@ def type_of(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
     if type(value) is Instance:
         return value.cls or External(value.base)
     if type(value) is Opaque:
+        proofs.tested(value.cell)
         return (
             External("torch.Tensor") if value.cell.node or tensors.is_tensor(value) else unknown()
         )
@@ -61,8 +62,7 @@ def is_instance(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
         answers = [is_instance(m, [value, one], {}) for one in wanted.items]
         return True in answers or next((a for a in answers if a is not False), False)
     if type(value) is Opaque:
-        if value.cell.node and m.frame.scope.callee and is_recursive(m.frame.scope.callee.node):
-            value.cell.node.origin.walked = True
+        proofs.tested(value.cell)
         return _opaque_is_instance(value, wanted)
     if type(wanted) is Class:
         return type(value) is Instance and value.cls is not None and wanted in value.cls.order
@@ -110,6 +110,7 @@ def has_attribute(m: Machine, args: list[Value], kwargs: Keywords) -> Value:
             return name != "module" and networks.attribute(m, owner, name) is not MISSING
         return bool(owner.base) and owner.unknown_attribute(name).derive(("exists",), unknown)
     if type(owner) is Opaque:
+        proofs.tested(owner.cell)
         if owner.cell.kind in ("number", "tensor") or (
             owner.cell.node and tensors.is_tensor_attribute(name)
         ):

@@ -9,6 +9,7 @@ from ...autograd.trace import Form, Node, Op, Weights
 from ...torchspec import table
 from ...torchspec.roles import role_of
 from ...torchspec.table import PARTNERS, UNLISTED, WEIGHTS, Facts, Given
+from .. import proofs
 from ..abstract_values import (
     ITERATIONS,
     External,
@@ -60,8 +61,12 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
         kwargs = {key: value for key, value in kwargs.items() if key != "out"}
     bound = operation.signature.bind(args, kwargs)
     facts = operation.facts(bound, lambda value: describe(value, _is_dimension(m, value, kwargs)))
+    if "**" in kwargs and operation.options:
+        facts = facts._replace(scalar=False)
     if type(subject) is Opaque and facts.result not in ("number", "other"):
         tensors.note_tensor(subject)
+    if operation is not UNLISTED:
+        note_arguments(operation, bound)
     if not facts.saves and not facts.writes and operation is not UNLISTED:
         return _without_graph(m, name, facts, tensors.operands_of(args, kwargs))
     if facts.several and facts.views and type(subject) is Opaque and not operation.takes_lists:
@@ -73,11 +78,22 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
     return tensors.write(m, out, [result], "function") if type(out) is Opaque else result
 
 
+def note_arguments(operation: table.Operation, bound: Bound) -> None:
+    """What torch takes where it can send a gradient is a tensor, unless a number will do."""
+    for key, value in bound:
+        if key in operation.usual.saves or (type(value) is Opaque and value is bound[0][1]):
+            if key in operation.takes_numbers and type(value) is Opaque:
+                proofs.used_in_arithmetic(value.cell)
+            elif type(value) is Seq or key not in operation.takes_lists:
+                for one in opaques_in(value):
+                    proofs.used_as_tensor(one.cell)
+
+
 def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
     """`left * right`, for the `name` "mul"."""
     operands = [side for side in (left, right) if type(side) is Opaque]
     for operand in operands:
-        tensors.note_tensor(operand)
+        tensors.note_operand(operand)
     is_reflected = type(left) is not Opaque or left.cell.kind == "number"
     method = f"__r{name}__" if is_reflected else f"__{name}__"
     facts, bound = _operator(method, *((right, left) if is_reflected else (left, right)))
@@ -94,6 +110,8 @@ def arithmetic(m: Machine, name: str, left: Value, right: Value) -> Value:
             node.form = "function"
         if not (is_shaped or node.weights) and all(p.origin.otherwise for p in node.parents):
             node.otherwise = "number"
+        if not node.weights:
+            proofs.inherit(m, result, operands)
     if all(operand.cell.kind == "number" for operand in operands):
         return number(node)
     if not any(map(tensors.is_tensor, operands)):
@@ -175,6 +193,7 @@ def run(
     if node is None:
         return result
     node.scalar = facts.scalar or (facts.elementwise and _are_scalars(node, given, op))
+    node.broadcasts = not facts.scalar and any(_has_unknown_shape(one) for _, one in given)
     if node.op != "cut":
         node.saves, saved, positions = _saved(facts, given, weights)
         if saved or positions:
@@ -222,6 +241,15 @@ def _are_scalars(node: Node, given: list[tuple[str, Opaque]], op: Op) -> bool:
         ):
             return False
     return not node.weights and all(parent.origin.scalar for parent in node.parents)
+
+
+def _has_unknown_shape(value: Opaque) -> bool:
+    cell = value.cell
+    if cell.node is not None or cell.is_scalar:
+        return False
+    if cell.kind == "plain":
+        return cell.born > 0  # as opposed to a size, it may be one of NumPy's arrays
+    return cell.kind != "number" and not is_constant(cell.belief.hint)
 
 
 def _tuple(

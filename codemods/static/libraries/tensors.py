@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from ...autograd.trace import Form, Node, Op, Weights
 from ...torchspec import table
+from .. import proofs
 from ..abstract_values import (
     External,
     Items,
@@ -63,6 +64,13 @@ def involves_tensor(left: Value, right: Value) -> bool:
 
 def note_tensor(value: Opaque) -> None:
     """It has been used as only a tensor can be."""
+    proofs.used_as_tensor(value.cell)
+    note_operand(value)
+
+
+def note_operand(value: Opaque) -> None:
+    """It has been used as a tensor or a number can be."""
+    proofs.used_in_arithmetic(value.cell)
     cell = value.cell
     if cell.node is not None and cell.kind in ("unknown", "nested"):
         cell.node.origin.tensor = True
@@ -90,7 +98,7 @@ def write(
 ) -> Opaque:
     sources = operands_of(values)
     for source in sources if m.grad.enabled else ():
-        note_tensor(source)
+        note_operand(source)
     return storages.write(m, target, sources, form, saves, op, saved)
 
 
@@ -196,6 +204,7 @@ def attribute(m: Machine, value: Opaque, name: str) -> Value | Missing:
     row = table.method(name)
     if row is None or not row.is_attribute or (name in _RARE and cell.kind != "tensor"):
         return MISSING
+    proofs.used_as_tensor(cell)
     if row.usual.saves:
         return view_of(value, m.operation("view", [value], "function"))
     return value.derive(name, fact)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...autograd.trace import Optimizer, Weights
+from .. import proofs
 from ..abstract_values import (
     Bound,
     Closure,
@@ -43,6 +44,7 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
     if cell.unseen.is_imported:
         named_helpers.apply(m, last, args, kwargs)
     result = fresh(m)
+    result.cell.is_from_library = cell.is_from_library
     if cell.unseen.is_imported and m.by_name(names.NETWORK_FACTORY, name):
         return module_tree.as_module(result)
     _note_optimizer(m, result, args, kwargs)
@@ -63,6 +65,10 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
         if own.is_loss or own.keeps_graph:
             node.sure = node.op != "cut" and any(parent.sure for parent in node.parents)
         result.cell.node = node
+        proofs.doubt(m, result.cell, node, is_presumed=not cell.is_from_library)
+        first = args[0] if args else None
+        if type(first) is Opaque and first.node and own not in first.node.origin.weights:
+            proofs.used_as_input(first)
     return Opaque(result.cell)
 
 

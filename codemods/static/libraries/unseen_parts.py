@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from .. import proofs
 from ..abstract_values import Items, Opaque, Seq, Value, is_constant, pair, unknown
 from ..cells import Cell, Unseen
 from ..guess import names
@@ -20,7 +21,7 @@ def fresh(m: Machine) -> Opaque:
 def imported(name: str) -> Opaque:
     """A function or module that is not followed, as opposed to an object that the program holds."""
     value = unknown(name)
-    value.cell.unseen = Unseen(is_imported=True)
+    value.cell.unseen, value.cell.is_from_library = Unseen(is_imported=True), True
     return value
 
 
@@ -39,7 +40,7 @@ def is_in_network(cell: Cell | None) -> bool:
 def member_of(owner: Opaque, name: str) -> Opaque:
     child = unknown(f"{owner.cell.name}.{name}" if owner.cell.name else name)
     child.cell.unseen = Unseen(owner.cell, owner.cell.unseen.is_imported)
-    child.cell.born = owner.cell.born
+    child.cell.born, child.cell.is_from_library = owner.cell.born, owner.cell.is_from_library
     if owner.cell.node is not None:
         child.cell.node = owner.node
     return Opaque(child.cell)
@@ -64,6 +65,10 @@ def part(m: Machine, owner: Opaque, key: object, index: Value) -> Value:
     if not known.cell.unseen.weights:
         known.cell.unseen = known.cell.unseen._replace(result=cell)
         known.cell.node = m.node("view", (owner.node,), form="part")  # type: ignore[arg-type]
+        if type(index) is Seq:  # only a tensor takes several indices
+            proofs.used_as_tensor(cell)
+        if cell.doubt:
+            proofs.doubt(m, known.cell, known.cell.node)
         if isinstance(index, str) and m.by_name(names.NESTED_FIELD, index):
             known.cell.node.tensor, known.cell.kind = False, "nested"
     return Opaque(known.cell)

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
+from ...autograd.trace import Node
 from ...core.faults import Level
+from .. import proofs
 from ..abstract_values import (
     Bound,
     Class,
@@ -32,7 +34,7 @@ from ..abstract_values import (
     opaques_in,
     unknown,
 )
-from ..ast_facts import NO_GRAD_NAMES, is_generator, is_stub
+from ..ast_facts import NO_GRAD_NAMES, constant_results, is_generator, is_stub
 from ..cells import MISSING
 from ..libraries import (
     catalogue,
@@ -94,7 +96,11 @@ def _call_instance(m: Machine, instance: Instance, args: list[Value], kwargs: Ke
     if type(own) is Closure:
         return call_function(m, own, [instance, *args], kwargs)
     if module_tree.is_module(instance) or defines(instance, "forward"):
-        return networks.call(m, instance, args, kwargs)
+        result = networks.call(m, instance, args, kwargs)
+        for value in opaques_in(result) if instance.is_wrapped else ():
+            if value.node:
+                value.node.origin.broadcasts = True  # DataParallel gives one for each device
+        return result
     return call(m, instance.unknown_attribute("__call__"), args, kwargs)
 
 
@@ -133,11 +139,23 @@ def call_function(m: Machine, function: Closure, args: list[Value], kwargs: Keyw
             m.execute(node.body)
     was_active = m.writer.activity > activity
     idle.note_call(function, m.grad.enabled, scope.result, m.budget.used - used, was_active)
+    if type(scope.result) is Opaque and not isinstance(node, ast.Lambda):
+        proofs.may_also_be(m, scope.result, constant_results(node))
+    if was_active and (results := _graphs_handed_out(function, scope.result, args)):
+        m.writer.trace.results[level.run] = results
     if not level.span.is_in_file:
         for value in opaques_in(scope.result):
             if value.node:
                 value.node.escapes = True
     return scope.result
+
+
+def _graphs_handed_out(function: Closure, result: Value, args: list[Value]) -> list[Node]:
+    """Less those of a cache or of `self`, which no caller could train through again and again."""
+    parts = [result] if function.results is None else []
+    if type(result) is Instance and parts and result not in args[:1]:
+        parts = [] if module_tree.is_module(result) else list(result.attributes.values())
+    return [one.node for part in parts for one in opaques_in(part) if one.node and one.node.live]
 
 
 def _call_model(m: Machine, function: Closure, args: list[Value], kwargs: Keywords) -> Value:

@@ -40,7 +40,13 @@ def evaluate(m: Machine, expression: ast.expr) -> Value:
         value = assignment.look_up(m, expression.id)
     else:
         value = _HANDLERS.get(type(expression), _unknown)(m, expression)
-    if type(value) is not Opaque or value.cell.node is None:
+    if type(value) is not Opaque:
+        m.writer.gave_no_tensor.add(expression)
+        return value
+    cell = value.cell
+    if cell.kind != "tensor" and (cell.node is None or cell.kind in ("number", "plain")):
+        m.writer.gave_no_tensor.add(expression)
+    if cell.node is None:
         return value
     frame, node = m.frame, value.node
     if node is None or frame.scope.entry:
@@ -51,7 +57,7 @@ def evaluate(m: Machine, expression: ast.expr) -> Value:
     if not node.live or (node.span is span and node.stack is frame.stack):
         return value
     form: Form = "returned" if type(expression) is ast.Call else "operator"
-    return Opaque(value.cell, m.writer.pass_on(node, span, frame.stack, form, m.grad.enabled))
+    return Opaque(cell, m.writer.pass_on(node, span, frame.stack, form, m.grad.enabled))
 
 
 def _unknown(m: Machine, node: ast.expr) -> Value:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import fields, is_dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from ...core.driver import Driver
 from ...core.faults import Fault, Lingering, Place, Scenario, Span
 from ...detect.diagnose import diagnose
 from ...files.project import Project
+from ...files.sharing import sharing_of
 from ..guess.assumptions import Assumptions
 from ..guess.names import NameGuesser
 from ..interpreter import Interpreter
@@ -37,15 +39,16 @@ class Start(NamedTuple):
 
 def faults_of(start: Start, runs: list[Interpreter]) -> list[Fault]:
     """Each with its assumptions, and with how to bring it about."""
-    found = diagnose([m.writer.trace for m in runs])
+    sharing = cache(partial(sharing_of, start.project, start.entry))
+    found = diagnose([m.writer.trace for m in runs], sharing)
     if any(isinstance(fault, Lingering) and fault.route == "carried" for fault, _ in found):
         start = start._replace(takes_snapshots=True)
         runs = start.rerun(runs)
-        found = diagnose([m.writer.trace for m in runs])
+        found = diagnose([m.writer.trace for m in runs], sharing)
     by_use = found
     if any(runs[index].names.bold for _, index in found):
         cautious = start._replace(guesses_boldly=False).rerun(runs)
-        by_use = diagnose([m.writer.trace for m in cautious])
+        by_use = diagnose([m.writer.trace for m in cautious], sharing)
     others = {identity: fault for fault, _ in by_use for identity in fault.identities}
     faults = []
     for fault, index in found:

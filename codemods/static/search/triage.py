@@ -6,6 +6,7 @@ import os
 import re
 
 from ...files.project import Project
+from ...files.sharing import is_in_package
 from ...files.source import SourceError
 
 _SENDS_BACKWARD = (".backward(", "manual_backward(", "autograd.grad(", "def training_step")
@@ -49,8 +50,7 @@ def _has_loop(text: str) -> bool:
 def is_script(path: str, text: str) -> bool:
     if "__main__" in text and _MAIN.search(text):
         return True
-    in_package = os.path.exists(os.path.join(os.path.dirname(path), "__init__.py"))
-    return not in_package and bool(_RUNS.search(text))
+    return not is_in_package(path) and bool(_RUNS.search(text))
 
 
 def is_test_file(text: str) -> bool:
