@@ -45,7 +45,7 @@ def mutants(project: Project, fault: Fault, repair: Repair) -> Iterator[Repair]:
     for kind, declared, patches in kinds:
         for edits in patches:
             numbers = any("item()" in edit.text or "float(" in edit.text for edit in edits)
-            yield Repair(kind, declared, edits, makes_numbers=numbers)
+            yield Repair(kind, declared, edits, makes_numbers=numbers, reading=repair.reading)
 
 
 class _Slips:

@@ -17,16 +17,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from gradmend.core.findings import Finding, Repair, Report
+from gradmend.core.faults import Fault
+from gradmend.core.findings import Effect, Finding, Repair, Report
 from gradmend.engine.examine import keep_only, mend, rehearser, wanted
 from gradmend.engine.mending import Mending
 from gradmend.engine.observing import Analyser
 from gradmend.engine.options import Options
 from gradmend.engine.patches import collide, merged
 from gradmend.engine.survey import survey
-from gradmend.engine.vetting import Vetter
+from gradmend.engine.vetting import Obstacles, Vetter, candidates
 from gradmend.files.errors import SourceError
 from gradmend.files.project import Project
+from gradmend.intent import readings
 from gradmend.verify.trial import Verifier
 from measuring import heading, row
 from mutations import mutants
@@ -47,13 +49,14 @@ class Attempt:
     kind: str
     files: dict[str, bytes]
     is_vetted: bool = False  # the analysis finds the fault gone, and none new
+    is_ruled_out: bool = False  # the contest has evidence against it
     is_rehearsed: bool = False  # the verifier passes it
     rung: str = ""
     flaw: str = ""  # what the oracle has against it
 
     @property
     def is_verified(self) -> bool:
-        return self.is_vetted and self.is_rehearsed
+        return self.is_vetted and self.is_rehearsed and not self.is_ruled_out
 
 
 class Bench:
@@ -84,7 +87,7 @@ class Bench:
                 findings = self._swapped(right, mutant)
                 if len(seen) < enough and (files := self._files(findings)) and files not in seen:
                     seen.append(files)
-                    yield self._tried(Attempt(self.case, kind, files), findings)
+                    yield self._tried(Attempt(self.case, kind, files), findings, mutant)
 
     def _swapped(self, right: Repair, mutant: Repair) -> list[Finding]:
         return [
@@ -105,14 +108,32 @@ class Bench:
         except SourceError:
             return None
 
-    def _tried(self, attempt: Attempt, findings: list[Finding]) -> Attempt:
+    def _tried(self, attempt: Attempt, findings: list[Finding], mutant: Repair) -> Attempt:
         project, vetter = self._project, self._vetter
         edits = merged(finding.repair.edits for finding in findings)
         attempt.is_vetted = vetter.ends(project, [finding.fault for finding in findings], edits)
         judged = keep_only(project, Report(findings), findings, vetter, self._verifier, _OPTIONS)
         attempt.is_rehearsed = all(finding.accepted for finding in judged.findings)
         attempt.rung = judged.findings[0].repair.evidence.rung or ""
+        faults = (finding.fault for finding in findings if finding.repair is mutant)
+        attempt.is_ruled_out = any(self._rules_out(fault, mutant.effect) for fault in faults)
         return attempt
+
+    def _rules_out(self, fault: Fault, effect: Effect) -> bool:
+        """Whether the contest objects to each reading that is repaired in this way.
+
+        The mutant does not meet the right repair in it. That would make a choice of any patch that
+        trains differently, and the question is what happens when the right one is not proposed.
+        """
+        alike = [
+            reading
+            for reading in readings(self._project, fault)
+            if any(
+                patch.effect == effect
+                for patch in candidates(self._project, fault, Obstacles(), reading)
+            )
+        ]
+        return bool(alike) and all(reading.objection for reading in alike)
 
 
 def consult_oracle(attempts: list[Attempt]) -> None:
@@ -152,7 +173,9 @@ def main() -> None:
     parser.add_argument("--sample", type=int, metavar="N", help="N cases, drawn at random")
     parser.add_argument("--each", type=int, default=2, help="mutants of each kind for a case")
     parser.add_argument("--seed", type=int, default=0, help="draws other cases and mutants")
-    parser.add_argument("--all", action="store_true", help="also list what only the analysis stops")
+    parser.add_argument(
+        "--all", action="store_true", help="also list what the verifier alone passes"
+    )
     given = parser.parse_args()
     cases = [case for case in CASES if case.expect == "repair"]
     cases = [case for case in cases if any(text in case.name for text in given.only or [""])]

@@ -49,7 +49,7 @@ class FixCommand(CodemodCommand):
                 place = wording.place(at.path, at.cell, at.line)
                 self.warn(f"{place}: {finding.rule} is not repaired: {finding.message}")
                 if finding.choices:
-                    self.warn(f"{place}: {wording.choice_between(len(finding.choices))}")
+                    self.warn(f"{place}: {wording.ON_A_CHOICE}")
         for notice in outcome.report.notices:
             self.warn(f"{outcome.shown(notice.path)}: {notice.message}")
         return libcst.parse_module(repaired) if outcome.written else tree

@@ -102,7 +102,8 @@ def keep_only(
         cases = [Case(f, iter(()), f.repair, accepted=f.repair is not None) for f in program]
         mending.verify(cases, narrowed.edits, may_retry=False)
         _conclude(narrowed, cases)
-    narrowed.findings = sorted(map(picks.settled, narrowed.findings), key=lambda f: f.span)
+    settled = (picks.settled(finding, taken) for finding in narrowed.findings)
+    narrowed.findings = sorted(settled, key=lambda finding: finding.span)
     return narrowed
 
 

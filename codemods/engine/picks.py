@@ -31,13 +31,12 @@ def objection(project: Project, vetter: Vetter, pick: Finding, taken: list[Findi
     return ""
 
 
-def settled(finding: Finding) -> Finding:
-    """After verification, a pick is the finding's repair, or else the choice is open again."""
-    if not (finding.choices and finding.repair):
+def settled(finding: Finding, taken: list[Finding]) -> Finding:
+    """Where a pick has failed verification, the choice is open again."""
+    pick = next((one for one in taken if one.choices and one.fault is finding.fault), None)
+    if pick is None or finding.accepted or finding.repair is None:
         return finding
-    if finding.accepted:
-        return replace(finding, choices=(), why_no_patch="")
-    return reopened(finding, finding.repair.evidence.headline)
+    return reopened(pick, finding.repair.evidence.headline)
 
 
 def reopened(pick: Finding, reason: str) -> Finding:

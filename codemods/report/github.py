@@ -45,7 +45,7 @@ def _story(finding: Finding) -> Iterator[str]:
     for number, choice in enumerate(finding.choices, 1):
         yield f"choice {number} ({choice.verdict}): {choice.description} {choice.consequence}"
     if finding.choices:
-        yield wording.choice_between(len(finding.choices))
+        yield wording.ON_A_CHOICE
     elif finding.fix and finding.fix.verdict != "refuted":
         yield f"repair ({finding.fix.verdict}): {finding.fix.description}"
     elif finding.advice:

@@ -86,7 +86,7 @@ def _rule(rule: Rule) -> Json:
 def _result(finding: Finding) -> Json:
     message = wording.in_cell(finding.message, finding.cell, finding.line)
     if finding.choices:
-        message = f"{message.removesuffix('.')}. {wording.choice_between(len(finding.choices))}"
+        message = f"{message.removesuffix('.')}. {wording.ON_A_CHOICE}"
     result: Json = {
         "ruleId": finding.rule,
         "level": finding.severity,

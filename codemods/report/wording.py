@@ -17,6 +17,7 @@ _CI_COMMAND = re.compile(
     ),
     re.IGNORECASE,
 )
+ON_A_CHOICE = "Its possible repairs train differently; `gradmend fix -i` asks which you mean."
 _METHODS = {"rehearsal": "rehearsal under torch", "run": "a run of the real program"}
 _RUNGS = {
     "torch": " with real layers and shapes",
@@ -72,10 +73,6 @@ def checklist(evidence: Evidence) -> list[tuple[str, str]]:
     """Each check with its mark."""
     marked = {"✓": evidence.passed, "✗": evidence.beaten, "-": evidence.unchecked}
     return [(mark, text) for mark, texts in marked.items() for text in texts]
-
-
-def choice_between(number: int) -> str:
-    return f"{number} repairs train differently; `gradmend fix -i` asks which you mean."
 
 
 def worth_showing(finding: Finding) -> bool:

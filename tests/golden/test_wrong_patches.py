@@ -11,6 +11,9 @@ class Credulous:
     def verify(self, trial):
         return Evidence("verified", "rehearsal")
 
+    def behaviour(self, trial):
+        return None
+
     def close(self):
         pass
 

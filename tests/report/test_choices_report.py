@@ -72,9 +72,9 @@ def test_ci_is_told_of_the_choice_and_given_no_fix(outcome):
     [result] = as_sarif(result_of(outcome), [], "1")["runs"][0]["results"]
     [annotation] = workflow_commands(result_of(outcome))
     assert "fixes" not in result and len(result["properties"]["choices"]) == 2
-    assert result["message"]["text"].endswith(wording.choice_between(2))
+    assert result["message"]["text"].endswith(wording.ON_A_CHOICE)
     assert "choice 2 (verified): Reset <it>. It starts afresh." in annotation
-    assert annotation.endswith(wording.choice_between(2))
+    assert annotation.endswith(wording.ON_A_CHOICE)
 
 
 def test_the_page_has_a_diff_and_a_row_of_the_picture_for_each(outcome):

@@ -67,7 +67,7 @@ def _pick(outcome: Outcome, finding: Finding, taken: list[Finding], count: str) 
     numbered = {str(number): choice for number, choice in enumerate(finding.choices, 1)}
     while True:
         answer = _ask(
-            f"{count} Which did you mean? [1-{len(numbered)}], [n]one, [q]uit",
+            f"{count} Which did you mean? [{'/'.join(numbered)}], [n]one, [q]uit",
             {**{number: number for number in numbered}, "n": "none", "q": "quit"},
             "a number: take that choice; n: leave the code as it is; q: leave it and the rest",
         )
