@@ -13,6 +13,7 @@ from ..core.faults import Fault, Span
 from ..core.findings import Evidence, Finding, Problem, Report, SetupError
 from ..files.project import Project
 from ..files.shifts import inverse, shift_span
+from ..verify.behaviour import Behaviour
 from ..verify.real import RealProgram
 from ..verify.real.run import Run
 from ..verify.trial import Trial, Verifier
@@ -188,8 +189,10 @@ class _Judges:
             return real
         return rehearsed._replace(headline=f"{real.headline} {rehearsed.headline}")
 
-    def behaviour(self, trial: Trial) -> None:
-        return None
+    def behaviour(self, trial: Trial) -> Behaviour | None:
+        """Only where the real program has decided, as two rungs cannot be compared."""
+        is_decided = self.program.verify(trial).verdict != "inconclusive"
+        return self.program.behaviour(trial) if is_decided else None
 
     def close(self) -> None:
         self.program.close()

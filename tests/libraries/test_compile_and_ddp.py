@@ -92,6 +92,22 @@ PROGRAMS = {
     ),
     "DDP": (REPLICA, SHARED, SUM),
     "DDP on request": (CHAIN + OPTION + "model = net\nif on:\n    model = DDP(net)", SHARED, SUM),
+    "a subclass of DDP": (
+        CHAIN + "class Own(DDP):\n    pass\nmodel = Own(net)\nprint(isinstance(model, DDP))",
+        SHARED,
+        SUM,
+    ),
+    "DDP around what is out of sight": (
+        "import zoo\nnet = zoo.build()\nmodel = DDP(net)",
+        SHARED,
+        SUM,
+    ),
+    "compiling what is out of sight": (
+        "import zoo\nnet = zoo.build()\nmodel = torch.compile(net)",
+        SHARED,
+        SUM,
+    ),
+    "compiled DDP": (CHAIN + "model = torch.compile(DDP(net))", SHARED, SUM),
     "DataParallel": (CHAIN + "model = nn.DataParallel(net)", SHARED, FLAG),
     "three losses under one name": (
         REPLICA,
@@ -160,8 +176,31 @@ TARGET = """
         critic(a).sum().backward()
         solver.step()
 """
+LIGHTNING = """
+    import lightning
+
+    class Lit(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.automatic_optimization = False
+            self.net = nn.Linear(3, 3)
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), lr=0.1)
+
+        def training_step(self, x, index):
+            self.optimizers().zero_grad()
+            y = self.net(x).tanh()
+            self.manual_backward(y.sum())
+            self.manual_backward(y.mean())
+            self.optimizers().step()
+
+    lightning.Trainer(strategy="ddp").fit(Lit(), torch.rand(4, 2, 3))
+"""
 TEXTS = {name: program(set_up, body) for name, (set_up, body, _) in PROGRAMS.items()}
 EXPECTED = {name: outcome for name, (_, _, outcome) in PROGRAMS.items()}
+TEXTS["Lightning with DDP"] = NETWORKS + dedent(LIGHTNING)
+EXPECTED["Lightning with DDP"] = "+        self.manual_backward(y.sum() + y.mean())"
 for _name, _option, _outcome in [
     ("a cut that leaves parameters unused", "", "find_unused_parameters"),
     ("that cut where it is allowed", ", find_unused_parameters=True", ".detach()"),

@@ -46,6 +46,15 @@ def test_wrong_repairs_are_refuted_and_unreached_ones_unproven(watch):
     moved = watched.edit("(codes)", "(encoder(inputs).tanh())")
     assert verdict(watched, "recompute", moved).verdict == "verified"
 
+    # The contest compares the runs that were made already.
+    launches, cut = watched.program.launches, watched.edit("(codes)", "(codes.detach())")
+    trials = (
+        Trial(None, "cut", watched.project, watched.project.patched([e]), ()) for e in (moved, cut)
+    )
+    learning, frozen = map(watched.program.behaviour, trials)
+    assert len(learning.losses) == 4 and learning.like(learning) and not learning.like(frozen)
+    assert watched.program.launches == launches
+
     unreached = verdict(watched, "recompute", moved, watched.edit('"never"', "codes"))
     assert unreached.verdict == "inconclusive" and "never reached" in unreached.summary
 

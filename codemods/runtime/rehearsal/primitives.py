@@ -24,6 +24,9 @@ class Primitives:
     def may_require_grad(self, value: Any) -> bool:
         return isinstance(value, Value) and (value.is_tracked or value.kind is Kind.UNKNOWN)
 
+    def report(self, harm: str) -> None:
+        stage.record_error(stage.statement, RuntimeWarning(harm))
+
     def call_hook(self, owner: Any, name: str, *args: Any) -> Any:
         is_defined = not isinstance(owner, Placeholder) and hasattr(type(owner), name)
         return call_back(stage.call_site, getattr(owner, name), *args) if is_defined else None

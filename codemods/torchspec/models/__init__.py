@@ -18,6 +18,7 @@ _MODELS = (
     ("accelerate.", "launchers", "Accelerator DistributedDataParallelKwargs"),
     ("torch.", "amp", "GradScaler"),
     ("torch.", "compiling", "compile"),
+    ("torch.", "replicas", "DistributedDataParallel"),
     ("apex.amp.", "amp", "initialize scale_loss"),
     ("torch.utils.checkpoint.", "checkpointing", "checkpoint checkpoint_sequential"),
     ("torch.distributed.nn.", "distributed", "all_gather all_reduce broadcast gather reduce"),
@@ -30,7 +31,7 @@ _MODELS = (
     ("torch.nn.utils.prune.", "pruning", "l1_unstructured random_unstructured"),
     ("torch.nn.utils.prune.", "pruning", "ln_structured random_structured"),
 )
-ONLY_REHEARSED = frozenset(["compiling"])  # the analysis has its own account of these
+ONLY_REHEARSED = frozenset(["compiling", "replicas"])  # the analysis has its own account of these
 _BY_NAME: dict[str, list[tuple[str, str]]] = {}
 for _package, _file, _names in _MODELS:
     for _name in _names.split():

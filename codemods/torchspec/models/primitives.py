@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,3 +25,8 @@ def call_hook(owner: Any, name: str, *args: Any) -> Any:
 def iterations(loader: Any, owner: Any) -> Iterable[tuple[int, Any]]:
     """The numbered batches of a long loop, between which `owner` carries its state."""
     return enumerate(loader)
+
+
+def report(harm: str) -> None:
+    """Notes what the real library would silently get wrong here. Only a rehearsal has this."""
+    warnings.warn(harm, stacklevel=2)

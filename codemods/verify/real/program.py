@@ -11,6 +11,7 @@ from ...core.faults import Fault
 from ...core.findings import Evidence, Notice, RunSummary, SetupError
 from ...files.project import Project
 from ...runtime.probe.records import Orders
+from ..behaviour import Behaviour
 from ..trial import Trial
 from .command import Command
 from .compiled import compiles
@@ -50,8 +51,9 @@ class RealProgram:
         before, after = self.run(trial.before), self.run(trial.after)
         return conclude(trial, before, after, lambda: self.run(trial.before, again=True))
 
-    def behaviour(self, trial: Trial) -> None:
-        return None
+    def behaviour(self, trial: Trial) -> Behaviour | None:
+        """After `verify`, the run that it takes is at hand."""
+        return self.run(trial.after).behaviour
 
     def close(self) -> None:
         """Each run ends its own processes, so only memory is left to free."""

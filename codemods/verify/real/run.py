@@ -12,6 +12,7 @@ from ...detect.wrappers import hazards
 from ...live.reading import Reading, Sighting, Unexplained
 from ...live.tracing import Traced
 from ...runtime.confinement.variables import MARK
+from ..behaviour import Behaviour
 from .compiled import take_over
 from .launch import Ended
 
@@ -20,6 +21,7 @@ _DENIED = re.compile(
     "Permission denied|Operation not permitted|Read-only file system|readonly database"
     "|Invalid cross-device link|Value too large for defined data type"
 )
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 
 
 class Run:
@@ -108,6 +110,20 @@ class Run:
                 fault = sighting.fault
                 found.setdefault((fault.used.span, isinstance(fault, Leak)), sighting)
         return list(found.values())
+
+    @cached_property
+    def behaviour(self) -> Behaviour | None:
+        """Of all its processes. Of what it shows, only the numbers that end its output are seen."""
+        histories = [traced.history for traced in self.processes]
+        if not any(history.backwards for history in histories):
+            return None
+        printed = map(float, _NUMBER.findall(self.output))
+        return Behaviour(
+            tuple(backward.loss for history in histories for backward in history.backwards),
+            tuple(step.weights for history in histories for step in history.steps),
+            ([("", (), [number], 0.0) for number in printed],),
+            cancelled=frozenset(),
+        )
 
     @cached_property
     def statements(self) -> set[Span]:

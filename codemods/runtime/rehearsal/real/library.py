@@ -80,12 +80,7 @@ _REPLACED_IN = {
     ("tqdm", "trange"): lambda *bounds, **_: utilities.Progress(range(*bounds)),
     **{
         ("torch", name): utilities.first_argument
-        for name in (
-            "DataParallel",
-            "DistributedDataParallel",
-            "FullyShardedDataParallel",
-            "script",
-        )
+        for name in ("DataParallel", "FullyShardedDataParallel", "script")
     },
 }
 
