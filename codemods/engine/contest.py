@@ -47,11 +47,7 @@ def enter(
 
 
 def decide(entrants: list[Entrant], verifier: Verifier | None) -> Result:
-    behaviours = {
-        id(e): verifier.behaviour(e.trial)
-        for e in entrants
-        if verifier and e.trial and hasattr(verifier, "behaviour")
-    }
+    behaviours = {id(e): verifier.behaviour(e.trial) for e in entrants if verifier and e.trial}
     shown = [one for one in behaviours.values() if one]
     groups: list[list[Entrant]] = []
     for entrant in entrants:

@@ -298,6 +298,7 @@ class Traced:
         silent = not facts["checked"]
         if "optimizer" in facts:
             optimizer = self._optimizers.setdefault(facts["optimizer"], Parameters(facts["name"]))
+            optimizer.decays = facts["decays"]
             is_idle = len(facts["idle"]) == len(weights)
             self.starved[optimizer] = self.starved.get(optimizer, True) and is_idle
             events.append(Step(self._clock, place, optimizer.add(weights), False, silent))

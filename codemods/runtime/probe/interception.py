@@ -119,6 +119,7 @@ class Interceptor:
                 where,
                 [parameter for group in groups for parameter in group["params"]],
                 checked=not any(group.get("fused") for group in groups),
+                decays=any(group.get("weight_decay") for group in groups),
                 optimizer=self._numbers.setdefault(id(optimizer), next(self._next_number)),
                 name=site.text if site.name == "step" else type(optimizer).__name__,
             )

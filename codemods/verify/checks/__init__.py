@@ -25,6 +25,7 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
         summed.check_sum(runs)
         learning.check_learning_goes_on(runs)
         preserved.check_gradients_are_not_zero(runs)
+        preserved.check_value_is_kept(runs)
         shown.check_noise(runs)
         shown.check_shown(runs, preserved.check_numbers(runs))
     except Unproven as failure:

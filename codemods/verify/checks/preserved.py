@@ -108,6 +108,15 @@ def check_gradients_are_not_zero(runs: Comparison) -> None:
         )
 
 
+def check_value_is_kept(runs: Comparison) -> None:
+    """Taking a cut out changes no number, unless a shape does, and then the loss broadcasts."""
+    if runs.trial.effect == "reconnect" and (runs.method == "run" or runs.before.observations):
+        first = runs.faulty[0]
+        was, now = (run.backwards[first].loss for run in (runs.before, runs.after))
+        if not same(was, now, 1e-4):
+            raise Unproven("refuted", f"The repair changes the loss at {runs.place(first)}.")
+
+
 def _moved(history: History, is_original: bool = False) -> tuple[set[str], set[str]]:
     """The parameters that a step got a gradient for, and those for which one was not zero."""
     fed, moved = set(), set()
