@@ -153,6 +153,8 @@ class Scenario(NamedTuple):
     owners: tuple[tuple[Span, tuple[Span, ...]], ...] = ()
     # The same fault as it shows with no bold guess by name, where it then shows otherwise.
     without_names: Fault | None = None
+    # Where random data was drawn, outside any network: each with the calls that led there.
+    draws: frozenset[tuple[Span, ...]] = frozenset()
 
 
 Kind = Literal[
@@ -244,6 +246,7 @@ class Lingering(Fault):
     cuts: tuple[tuple[Cut, ...], ...] = ()  # sets of cuts, each enough by itself, best first
     holders: tuple[Holder, ...] = ()  # what holds the graph, as named where `loop` or `used` is
     state: State = field(default_factory=State)
+    reach: Reach = field(default_factory=Reach)  # of what is kept or summed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -285,7 +288,6 @@ class Leak(Lingering):
 
     loop: Span
     never_sent: bool = False  # no backward reaches any part of them
-    reach: Reach = field(default_factory=Reach)
     is_idle: bool = False  # nothing that the loop builds is needed, so it can go under `no_grad`
     # The call of shared code that hands the graphs out. Others may train through that code.
     caller: Place | None = None

@@ -21,7 +21,10 @@ _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.ListComp, ast.DictComp, a
 
 
 class Noise:
-    """Knows the calls of one file that give another input each time."""
+    """Knows the calls of one file that give another input each time.
+
+    The analysis tells where a run drew. For code that it did not run, the text has to do.
+    """
 
     def __init__(self, project: Project, fault: Reuse, file: ParsedFile) -> None:
         self._file = file
@@ -30,6 +33,9 @@ class Noise:
         for node in file.tree.body:
             if isinstance(node, ast.ClassDef):
                 self._functions |= {f"self.{n}": f for n, f in defined_in(node.body).items()}
+        draws = fault.scenario.draws if fault.scenario else ()
+        self._drawing = {spans[-1] for spans in draws}
+        self._leading_to_draws = {span for spans in draws for span in spans}
         self._in_graph = {span for place in fault.rebuild.places for span in place.spans}
         self._changed = [*fault.rebuild.constants, *(cut.span for cut in fault.stop_gradients)]
 
@@ -37,8 +43,12 @@ class Noise:
         """The outermost of them. What the gradient goes through, such as dropout, is no input."""
         if isinstance(node, ast.Call):
             helpers = reached_from(ast.Call(node.func, [], []), self._functions)
-            may_draw = _draws(node) or any(map(_draws_inputs, helpers))
-            if _draws_input(node) or (may_draw and not self._is_in_graph(node)):
+            span = self._file.span(node)
+            may_draw = (
+                span in self._leading_to_draws or _draws(node) or any(map(_draws_inputs, helpers))
+            )
+            is_draw = span in self._drawing or _draws_input(node)
+            if is_draw or (may_draw and not self._is_in_graph(node)):
                 return [node]
         return [call for child in ast.iter_child_nodes(node) for call in self.within(child)]
 
@@ -48,7 +58,11 @@ class Noise:
         helpers = {
             name: f for name, f in self._own.items() if all(path_of(d.func) != name for d in draws)
         }
-        if any(map(_draws_inputs, reached_from(statement, helpers))):
+        around = (span for span in self._leading_to_draws if file.span(statement).contains(span))
+        is_inside_a_pass = any(
+            not any(file.span(draw).contains(span) for draw in draws) for span in around
+        )
+        if is_inside_a_pass or any(map(_draws_inputs, reached_from(statement, helpers))):
             raise CannotRewrite(_DRAWS_AGAIN)
         # To call a function that is out of sight only once is right whether it draws or not.
         calls = draws or [

@@ -9,6 +9,7 @@ from ..files.project import Project
 from ..rewrites.changes import Change, Code, Copy, Insert, Move, Replace, Substitute, Template, Wrap
 from ..rewrites.dataflow import path_of, reads, variable_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
+from .proof.uses import Uses
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame
 
 _TOTAL_WORDS = "total running epoch sum cum cumul cumulative acc accum accumulated".split()
@@ -100,7 +101,17 @@ def propose(project: Project, fault: Lingering) -> Attempts:
 
 def split(project: Project, fault: Lingering) -> Attempts:
     for as_float in (True, False):
-        yield from attempt(_split, Total(project, fault), as_float)
+        yield from attempt(_proven_split, project, fault, as_float)
+
+
+def _proven_split(project: Project, fault: Lingering, as_float: bool) -> Proposal:
+    total = Total(project, fault)
+    proposal = _split(total, as_float)
+    if as_float:
+        sent = tuple(map(total.file.span, total.mentions(total.backward)))
+        additions = [total.file.span(statement) for statement in total.additions]
+        Uses(project, fault, additions, fault.reach, gone=sent).allow_cut(as_float=True)
+    return proposal
 
 
 def reset(project: Project, fault: Lingering) -> Attempts:

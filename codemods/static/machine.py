@@ -88,6 +88,10 @@ class Machine(ABC):
     def mistake(self, message: str) -> None:
         self.seen.mistakes.add((self.span, message))
 
+    def draw(self) -> None:
+        """Random data is drawn here, so that the calls around it give something new each time."""
+        self.seen.draws.append(self.place)
+
     def node(
         self,
         op: Op,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..autograd.trace import Event, Form, Keep, Node, Replica, Snapshot, Trace, Weights
-from ..core.faults import Span, Stack
+from ..core.faults import Place, Span, Stack
 from .abstract_values import Compilation, Map, Opaque, Scope, Seq, SourceModule, Value
 from .cells import Cell
 
@@ -101,4 +101,5 @@ class Sightings:
 
     called: set[FunctionKey] = field(default_factory=set)
     without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
+    draws: list[Place] = field(default_factory=list)  # of random data, outside any network
     mistakes: set[tuple[Span, str]] = field(default_factory=set)  # operations sure to raise

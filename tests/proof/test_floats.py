@@ -105,3 +105,12 @@ def test_a_module_goes_on_returning_a_tensor(tmp_path):
         tmp_path, {"loops.py": library, "main.py": "import loops\nprint(loops.train())\n"}
     )
     assert "total += loss.detach()" in after["loops.py"]
+
+
+@pytest.mark.parametrize(("count", "cut"), [("step", "detach"), ("(step + 1)", "item")])
+def test_a_total_that_is_split_from_its_loss_needs_the_same_proof(count, cut, tmp_path):
+    sending = f"    total += loss\n{STEP.replace('loss', 'total')}"
+    program = f"{START.removesuffix(STEP)}{sending}    print('%.4f' % (total / {count}))\n"
+    _, after = mend(tmp_path, {"train.py": program})
+    assert f"total += loss.{cut}()" in after["train.py"]
+    assert len(run(tmp_path / "train.py")[0].split()) == 9

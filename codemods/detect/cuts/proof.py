@@ -11,6 +11,7 @@ from ...autograd.trace import Node
 from ...core.faults import Doubt, Holder, Reach, Span
 from ..training import Training
 
+TAKE_FLOATS = ("float", "int", "logging", "foreign")
 _by_weight = get_args(Doubt).index
 
 
@@ -36,6 +37,12 @@ def reach_of(training: Training, values: list[Node]) -> Reach:
     nodes = training.descendants(values)
     calls = {span for node in nodes for span in node.place.spans}
     return Reach(tuple(sorted({node.span for node in nodes if node.live})), tuple(sorted(calls)))
+
+
+def calls_taking_floats(training: Training, total: Node) -> Reach:
+    """Of the calls that a total reaches, only those that would take a number as well."""
+    calls = {node.span for node in training.descendants([total]) if node.form in TAKE_FLOATS}
+    return Reach(calls=tuple(sorted(calls)))
 
 
 def as_proven(holder: Holder, nodes: Iterable[Node]) -> Holder:

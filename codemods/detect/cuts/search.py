@@ -10,13 +10,12 @@ from ...core.faults import Cut, Span, Stack
 from ..moments import call_distance
 from ..training import Training
 from .exits import Exits, SharingOf, nothing_shared
-from .proof import are_scalars, doubt_about, reach_of
+from .proof import TAKE_FLOATS, are_scalars, doubt_about, reach_of
 from .ranking import Ranking, cost
 
 Sites = frozenset[Span]
 
 _ALTERNATIVES = 5
-_TAKE_FLOATS = ("float", "int", "logging", "foreign")
 
 
 def surviving(roots: Iterable[Node], sites: Sites) -> set[Node]:
@@ -109,7 +108,7 @@ class CutFinder:
         for node in self._training.descendants(values).difference(values):
             if node.escapes or node.op in ("unknown", "module", "compare"):
                 return False
-            if node.op != "pass" and node.form not in ("operator", "divide", *_TAKE_FLOATS):
+            if node.op != "pass" and node.form not in ("operator", "divide", *TAKE_FLOATS):
                 return False
         return True
 

@@ -8,6 +8,7 @@ from ...core.faults import (
     UNREGISTERED,
     Cut,
     Kind,
+    Reach,
     Rebuild,
     Reuse,
     Span,
@@ -18,6 +19,7 @@ from ...core.faults import (
 )
 from ..cuts import ranking
 from ..cuts.needs import idle_terms, needed
+from ..cuts.proof import calls_taking_floats
 from ..cuts.search import CutFinder, Sites, surviving
 from ..naming import names_of, visible
 from ..state import holders_of, state_of
@@ -98,6 +100,7 @@ def reuse_fault(
         cuts=()
         if unregistered
         else _cuts(first, conflicts[:_OCCURRENCES], earlier, finder, home, not rebuild),
+        reach=calls_taking_floats(training, reentry) if first.route == "summed" else Reach(),
         holders=tuple(one.holder for one in held),
         state=state_of(training, home, held, value, first.old) if carried else State(),
         rebuild=_rebuild(first, freer, rebuild, behind),

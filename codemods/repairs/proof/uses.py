@@ -42,9 +42,14 @@ class Uses:
     """Follows values through the text. Of the uses that a run reached, the trace has the facts."""
 
     def __init__(
-        self, project: Project, fault: Fault, sources: Collection[Span], reach: Reach
+        self,
+        project: Project,
+        fault: Fault,
+        sources: Collection[Span],
+        reach: Reach,
+        gone: Collection[Span] = (),
     ) -> None:
-        """`sources` are the expressions that a patch changes."""
+        """The patch changes `sources`, and replaces the reads that are `gone`."""
         reached = self._reached = frozenset(reach.values)
         self._project, self._calls = project, frozenset(reach.calls)
         entry = fault.scenario.entry if fault.scenario else fault.used.span.path
@@ -59,6 +64,7 @@ class Uses:
         statements = [file.statement(node) for file, node in found if _adds(node)]
         self._divisors = Divisors(list(self._files.values()), statements)
         self._done: set[tuple[ast.AST, Slots, bool]] = set()
+        self._gone = gone
         self._pending: list[tuple[ParsedFile, ast.AST, Slots]] = [(*one, ()) for one in found]
         self._tensor = self._graph = ""
         while self._pending:
@@ -194,6 +200,8 @@ class Uses:
 
     def _read(self, file: ParsedFile, found: list[ast.expr], slots: Slots) -> None:
         for one in found:
+            if file.span(one) in self._gone:
+                continue
             parent = file.parent(one)
             if isinstance(getattr(one, "ctx", None), ast.Load) or isinstance(parent, ast.AugAssign):
                 self._pending.append((file, one, slots))

@@ -29,6 +29,7 @@ _MODELLED = frozenset(
     "torch torchvision einops apex accelerate lightning lightning_fabric pytorch_lightning".split()
 )
 _MODULE_FACTORIES = "torchvision.models."
+_RANDOM = ("random.", "numpy.random.")
 # What these return may be anything, a network included.
 _OPEN_RESULTS = (
     "pickle.",
@@ -90,6 +91,8 @@ def call(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value:
         if root == "builtins"
         else (standard.UNARY, standard.FUNCTIONS, name)
     )
+    if name.startswith(_RANDOM) and not name.endswith("seed"):
+        m.draw()
     handler = functions.get(key) or (unary.get(key) if args else None)
     if handler is not None:
         return handler(m, args, kwargs)

@@ -47,6 +47,8 @@ def attribute(m: Machine, parameters: Value, name: str, kind: str = "") -> Value
             parameters.cell.node.origin.tensor = False
         operands = [parameters, *tensors.operands_of(args, kwargs)]
         if not facts.saves:
+            if facts.draws:
+                m.draw()
             return tensor(tensors.cut(m, operands, "sample" if facts.draws else "discrete"))
         if row.is_attribute:
             return tensor(_node(m, operands, all(facts.saves.values())))

@@ -139,8 +139,16 @@ def _call_with_hooks(m: Machine, module: Instance, args: list[Value], kwargs: Ke
 def _call_bare(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
     if not module.cls and type(module.native) is not Seq:
         return _forward(m, module, args, kwargs)
-    forward = partial(m.call_method, module, "forward", args, kwargs)
+    forward = partial(_own_forward, m, module, args, kwargs)
     return summaries.call(m, module, args, kwargs, forward, lambda: modules_in(module))
+
+
+def _own_forward(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Value:
+    earlier = len(m.seen.draws)
+    result = m.call_method(module, "forward", args, kwargs)
+    if len(m.seen.draws) > earlier and all_weights(module):
+        del m.seen.draws[earlier:]  # a network's own noise is a part of every pass
+    return result
 
 
 def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -> Value:

@@ -52,10 +52,10 @@ def call(
         return unknown()
     if summary is None:
         trace, started = m.writer.trace, m.writer.clock
-        first, effects = len(trace.nodes), (m.heap.effects, len(trace.events))
+        first, effects = len(trace.nodes), (m.heap.effects, len(trace.events), len(m.seen.draws))
         inputs = [value.node for value in tensors]
         result = run()
-        is_pure = effects == (m.heap.effects, len(trace.events)) and all(
+        is_pure = effects == (m.heap.effects, len(trace.events), len(m.seen.draws)) and all(
             value.node is node for value, node in zip(tensors, inputs, strict=True)
         )
         summary = _summarise(m, result, tensors, started) if is_pure else None

@@ -51,6 +51,8 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
         return tensors.OWN_METHODS[name](m, subject, args[1:], kwargs)
     operation = table.operation(path) or table.by_last_name(name) or UNLISTED
     if operation.usual.creates:
+        if operation.usual.draws:
+            m.draw()
         return tensors.made(m, None, kwargs, scalar=type(subject) is Seq and not subject.items)
     if type(subject) is Opaque and name in table.CONVERSIONS:
         tensors.note_tensor(subject)
@@ -61,6 +63,8 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
         kwargs = {key: value for key, value in kwargs.items() if key != "out"}
     bound = operation.signature.bind(args, kwargs)
     facts = operation.facts(bound, lambda value: describe(value, _is_dimension(m, value, kwargs)))
+    if facts.draws and not any(facts.saves.values()):
+        m.draw()  # as opposed to dropout, which the gradient goes through
     if "**" in kwargs and operation.options:
         facts = facts._replace(scalar=False)
     if type(subject) is Opaque and facts.result not in ("number", "other"):

@@ -68,6 +68,7 @@ def _explained(fault: Fault, by_use: Fault | None, m: Interpreter, driver: Drive
         assumed.module_calls(),
         assumed.owners(),
         by_use if needs_names else None,
+        frozenset(place.spans for place in m.seen.draws),
     )
     return replace(fault, scenario=scenario, assumptions=tuple(dict.fromkeys(words)))
 
