@@ -23,7 +23,7 @@ class Choices:
     """In the positions of the text before the repair."""
 
     rung: RehearsalRung = "stand-ins"
-    own_batch: bool = False
+    second_guess: bool = False
     forced: dict[Span, bool] = field(default_factory=dict)
     preferred: dict[Span, bool | None] = field(default_factory=dict)
     otherwise: bool = False
@@ -133,7 +133,7 @@ def write_plan(
     grows = isinstance(fault, Leak)
     return {
         "rung": choices.rung,
-        "own_batch": choices.own_batch,
+        "second_guess": choices.second_guess,
         "entry": scenario.entry,
         "text": project.source(scenario.entry).runnable,
         "as_main": scenario.driver is None,

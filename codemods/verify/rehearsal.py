@@ -184,7 +184,7 @@ class _Inquiry:
         compared: list[tuple[Rehearsed, Decision]] = []
         is_crowded = sum(edit.path == self._scenario.entry for edit in trial.edits) > _MANY_EDITS
         for way in attempts(trial.fault, self._scenario, trial.before, outcomes, is_crowded):
-            choices = replace(way, rung=setting.rung, own_batch=setting.own_batch)
+            choices = replace(way, rung=setting.rung, second_guess=setting.second_guess)
             before = self._run(choices, patched=False)
             outcomes.append(before.outcome)
             _check_fit(choices, outcomes)
@@ -290,8 +290,10 @@ def _check_fit(choices: Choices, outcomes: list[RehearsalResult]) -> None:
     if seen is None:
         return
     is_unfit = seen["misfit"] or outcomes[-1]["halted"]
-    if seen["misfit"] and seen["has_own_batch"]:
-        raise _Unfit(Choices(choices.rung, own_batch=True))
+    if seen["is_large"] and choices.rung == "torch":
+        raise _Unfit(Choices("meta", choices.second_guess))
+    if is_unfit and seen["has_second_guess"] and not choices.second_guess:
+        raise _Unfit(Choices(choices.rung, second_guess=True))
     runs = {id(one): one["observations"]["work"] for one in outcomes if one["observations"]}
     is_spent = len(runs) > _MOST_REAL_RUNS or sum(runs.values()) - seen["work"] > _MOST_REAL_WORK
     if is_unfit or is_spent:

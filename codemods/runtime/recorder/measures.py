@@ -14,6 +14,7 @@ _FEW = 16  # elements; in a larger tensor, the norm alone shows a change
 def digest(tensors: Sequence[torch.Tensor]) -> float:
     """A number that two runs share where they have the same weights."""
     tensors = [one for one in tensors if one.is_floating_point() or one.is_complex()]
+    tensors = [one for one in tensors if not one.is_meta]
     with torch.no_grad():
         norms = sum(map(float, torch._foreach_norm(tensors))) if tensors else 0.0
         # A norm is blind to signs. This share of a sum is less than the norm, so cannot cancel it.

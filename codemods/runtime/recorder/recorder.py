@@ -35,7 +35,9 @@ def _is_zeroed(leaf: LeafState, tensor: torch.Tensor) -> bool:
     grad = tensor.grad
     if grad is None:
         return True
-    return _grad_state(tensor) != leaf.grad_state and not (grad.is_sparse or grad.any())
+    return _grad_state(tensor) != leaf.grad_state and not (
+        grad.is_sparse or grad.is_meta or grad.any()
+    )
 
 
 class Recorder:
@@ -80,7 +82,7 @@ class Recorder:
             create_graph=bool(create_graph),
             fills_grad=fills_grad,
             scalar=fills_grad and all(root.ndim == 0 for root in roots),
-            loss=float(sum(root.detach().sum().item().real for root in roots)),
+            loss=float(sum(root.detach().sum().item().real for root in roots if not root.is_meta)),
             trouble="",
         ).facts
         self._threads.add(threading.get_ident())

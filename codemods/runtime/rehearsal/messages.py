@@ -22,7 +22,8 @@ class Plan(TypedDict):
     """One run: what to execute, and how to settle what the code leaves open."""
 
     rung: RehearsalRung
-    own_batch: bool  # faked batches are as large as their loader says, and not as small as may be
+    # Faked batches are as large as their loader says, and what no loader gave is a single sample.
+    second_guess: bool
     entry: str
     text: str
     as_main: bool
@@ -66,7 +67,7 @@ class Observations(TypedDict):
     draws: list[tuple[Site, int]]  # how often each statement drew noise, outside any module
     cancelled: list[Site]  # statements that always compared a tensor with its equal
     misfit: bool  # torch refused an operation, perhaps only for a shape that was guessed
-    has_own_batch: bool  # a faked loader names a size of batch that the run did not use
+    has_second_guess: bool  # `Plan.second_guess` would give other shapes
     is_large: bool  # it ended early, as it is too much for the CPU
     work: int  # roughly, in elements
 

@@ -145,7 +145,7 @@ def check_numbers(runs: Comparison) -> int:
     changed = (index for index in runs.paired if _may_change(runs, index, is_cut))
     horizon = next(changed, len(runs.paired))
     if seen and not seen["has_numbers"]:
-        runs.unchecked.append("equal losses and weights, as the model ran without numbers")
+        runs.unchecked.append("equal numbers, as the model is too large to run with any")
         return horizon
     old_steps = [step for step in before.steps if step.after <= horizon]
     new_steps = [step for step in after.steps if step.after <= horizon]

@@ -46,6 +46,8 @@ def check_shown(runs: Comparison, horizon: int) -> None:
     before, after = runs.before.observations, runs.after.observations
     if before is None or after is None or runs.trial.effect not in ("cut", "retain"):
         return
+    if not before["has_numbers"]:
+        return
     # Past an error that the repair ends, the original has nothing right to show.
     ended = [
         at for error, at in before["shown_before"].items() if error not in after["shown_before"]
@@ -63,7 +65,7 @@ def check_shown(runs: Comparison, horizon: int) -> None:
     pairs = zip(before["marks"][: horizon + 1], after["marks"], strict=False)
     if not ended and any(was[0] != now[0] for was, now in pairs):
         raise Unproven("refuted", "The repair changes the random numbers that are drawn.")
-    if compared and before["has_numbers"]:
+    if compared:
         runs.passed.append(f"{counted(compared, 'printed or logged value')} matched too.")
 
 

@@ -16,7 +16,8 @@ from ..arguments import completed
 from ..messages import Site
 from ..stage import stage
 from ..standins.unknowns import LAUNCHERS
-from .fakes import ITEMS, SIZE, Fake, carries_graph, lost, settled
+from .devices import moved
+from .fakes import ITEMS, SIZE, Fake, carries_graph, joined, lost, settled
 from .forwards import sides_named
 from .mode import record, with_fakes
 from .shapes import Form, data
@@ -61,6 +62,8 @@ def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
         return _call_fake(function, args, kwargs)
     if isinstance(function, nn.Module):
         return function(*args, **kwargs)
+    if function is torch.device:
+        return torch.device("cpu")
     owner = getattr(function, "__self__", None)
     home = getattr(function, "__module__", None) or type(function if owner is None else owner)
     package = getattr(home, "__module__", home).partition(".")[0]
@@ -75,7 +78,7 @@ def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     is_legacy = function is torch.Tensor or isinstance(function, _TENSOR_TYPE)
     if is_legacy and all(isinstance(size, (int, torch.Size)) for size in args):
         result.zero_()  # or the two runs would differ
-    return result
+    return moved(result) if is_legacy or function is torch.from_numpy else result
 
 
 def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
@@ -96,6 +99,8 @@ def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any
     for setting in ("device", "dtype", "generator"):
         if isinstance(kwargs.get(setting), Fake):
             kwargs = {key: value for key, value in kwargs.items() if key != setting}
+            if setting == "dtype" and name == "full":  # it would go by its number
+                kwargs["dtype"] = torch.get_default_dtype()
             return _compute(function, package, args, kwargs)
     is_leaf = function is nn.Parameter or kwargs.get("requires_grad") is True
     if is_leaf and name not in _FACTORIES and args and isinstance(args[0], Fake):
@@ -109,7 +114,7 @@ def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any
             args, kwargs = replaced((args, kwargs), Fake, _size)
             return _dispatch(function, args, kwargs)
     if package not in ("torch", "_operator"):
-        result = fakes[0].derived(f" {name}", fakes[1:])
+        result = joined(name, args, fakes)
         result.is_tracked |= carries_graph(args)
         return result
     with unwatched():
@@ -179,7 +184,7 @@ def _call_builtin(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any
         if first.tensor is not None and function in (len, float, int):
             return function(first.tensor)
         if function is len:
-            return state.batch if first.is_batch else first.as_number(ITEMS)
+            return first.length if first.is_batch else first.as_number(ITEMS)
         if function in (float, int, round):
             return first.as_number(float(first) if function is float else operator.index(first))
         if function is next:
@@ -237,7 +242,7 @@ def _call_fake(callee: Fake, args: Arguments, kwargs: dict[str, Any]) -> Any:
     state.fake_calls += 1
     callee.calls += not state.is_trying
     result = callee.derived("()", (args, kwargs), callee.calls)
-    result.source = None
+    result.rows = 0
     result.is_batch |= name == "sample"
     holds_weights = stage.call_site in stage.module_calls or name.endswith("parameters")
     has_graph = holds_weights or carries_graph((args, kwargs))
@@ -263,6 +268,6 @@ def _call_tensor_method(fake: Fake, name: str, args: Arguments, kwargs: dict[str
     if name == "requires_grad_":
         fake.is_tracked = True
         return fake
-    result = fake.derived(f".{name}()", (args, kwargs))
+    result = joined(name, (fake, *args), [fake, *within((args, kwargs), Fake)])
     result.is_tracked &= name not in ("detach", "numpy", "tolist", "argmax")
     return result

@@ -24,10 +24,10 @@ class Fake(Placeholder):
 
     tensor: torch.Tensor | None = None  # what it has turned out to be
     owner: Fake | None = None  # what it is an attribute of
-    source: Fake | None = None  # what it was computed from
     number: float = SIZE  # its value, should it be a number
     is_number = False  # surely
     is_batch = False
+    rows = 0  # its first size, where the program has settled that
     is_shape = False
     is_extent = False  # a size of something whose shape is still open
     # It would have a graph, or hold weights. Real torch cannot take it in.
@@ -42,8 +42,8 @@ class Fake(Placeholder):
     def derived(self, suffix: str, others: Iterable[Any] = (), serial: int = 0) -> Fake:
         fakes = [self, *within(others, Fake)]
         fake = Fake(self.name + suffix, (sum(one.seed for one in fakes) + serial) & 0xFFFFFFFF)
-        fake.source = self
         fake.is_batch = any(one.is_batch for one in fakes)
+        fake.rows = max(one.rows for one in fakes)
         fake.is_extent = any(one.is_extent for one in fakes)
         fake.is_tracked = any(one.is_tracked for one in fakes)
         return fake
@@ -52,8 +52,13 @@ class Fake(Placeholder):
         if key not in self.members:
             is_name = isinstance(key, str)
             part = self.members[key] = self.derived(f".{key}" if is_name else f"[{key[0]}]")
-            part.owner, part.source = self if is_name else None, None
+            part.owner = self if is_name else None
         return self.members[key]
+
+    @property
+    def length(self) -> int:
+        """As a batch."""
+        return self.rows or state.batch
 
     def shape(self) -> Fake:
         shape = self.derived(".shape")
@@ -71,7 +76,7 @@ class Fake(Placeholder):
         if self.is_shape and isinstance(key, slice):
             return self
         if self.is_shape:
-            return state.batch if self.is_batch and key == 0 else self.as_number(SIZE)
+            return self.length if self.is_batch and key == 0 else self.as_number(SIZE)
         if isinstance(key, (str, int)):
             return self.member((key,))
         part = self.derived("[]", [key])
@@ -96,7 +101,7 @@ class Fake(Placeholder):
 
     def _element(self, index: int) -> Fake:
         element = self.derived("[]", serial=index)
-        element.is_batch, element.source = True, None
+        element.is_batch, element.rows = True, 0
         return element
 
     def keys(self) -> list[str]:
@@ -150,6 +155,17 @@ def settled(thing: Any) -> Any:
     return replaced(thing, Fake, lambda fake: fake if fake.tensor is None else fake.tensor)
 
 
+def joined(operation: str, args: Any, fakes: list[Fake]) -> Fake:
+    """The result of an operation on fakes alone. A list of samples makes a batch."""
+    result = fakes[0].derived(f" {operation}", fakes[1:])
+    is_list = bool(args) and isinstance(args[0], (list, tuple))
+    if is_list and len(args) == 1 and operation.lower().endswith(("tensor", "array", "stack")):
+        result.is_batch, result.rows = True, len(args[0])
+    elif operation == "unsqueeze" and args[1:] == (0,):
+        result.is_batch, result.rows = True, 1
+    return result
+
+
 def lost(name: str) -> Fake:
     """For the result of a statement that failed, which may have had a graph."""
     fake = Fake(name)
@@ -166,6 +182,13 @@ def _operate(operation: Callable[..., Any], fake: Fake, operands: tuple[Any, ...
     listed = next((one for one in operands if isinstance(one, (list, tuple))), None)
     if listed is not None and operation is operator.mul:
         return listed * operator.index(fake)
+    if (
+        isinstance(listed, tuple)
+        and operation is operator.add
+        and fake.is_shape
+        and not fake.is_extent
+    ):
+        return operation(*((SIZE,) if one is fake else one for one in operands))
     result = fake.derived(f" {operation.__name__}", operands)
     if operation in _ARITHMETIC and all(isinstance(one, (int, float, Fake)) for one in operands):
         try:

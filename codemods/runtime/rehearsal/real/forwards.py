@@ -62,23 +62,33 @@ def _search(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     small = [side for side in sides_named if side <= 64]
     known = [guess.side for guess in _fitting.values()][-1:]
     sides = list(dict.fromkeys([*known, *small, *_SIDES[:3], *sides_named, *_SIDES]))
+    is_single = not any(fake.is_batch for fake in within((args, kwargs), Fake))
+    ranks = (1, 2, 3) if is_single and stage.plan["second_guess"] else (2, 3, 1)
     deductions.asked.clear()
-    for rank in (2, 3, 1):
+    for rank in ranks:
+        last_error = None
         for side in sides:
-            deductions.guess = Guess(side, rank)
-            with _on_trial(module):
-                try:
-                    _forward(module, args, kwargs)
-                except FarEnough:
-                    return deductions.guess
-                except Exception:
-                    if "side" in deductions.asked:
-                        continue
-                    break
-                return deductions.guess
+            error = _try(Guess(side, rank), module, args, kwargs)
+            state.has_second_guess |= is_single and "rank" in deductions.asked
+            if error is None:
+                return Guess(side, rank)
+            if "side" not in deductions.asked or error == last_error:
+                break
+            last_error = error
         if "rank" not in deductions.asked:
             break
-    return Guess(sides[0])
+    return Guess(sides[0], ranks[0])
+
+
+def _try(guess: Guess, module: nn.Module, args: Any, kwargs: Any) -> str | None:
+    """The error, if there is one."""
+    deductions.guess = guess
+    with _on_trial(module), contextlib.suppress(FarEnough):
+        try:
+            _forward(module, args, kwargs)
+        except Exception as error:
+            return str(error)
+    return None
 
 
 @contextlib.contextmanager

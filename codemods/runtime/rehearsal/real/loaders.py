@@ -30,8 +30,8 @@ class DataLoader(data.DataLoader):  # type: ignore[type-arg]
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         if self._batches is None:
             return super().__iter__()
-        state.batch = self._size if stage.plan["own_batch"] else min(self._size, SMALL_BATCH)
-        state.has_own_batch |= state.batch != self._size
+        state.batch = self._size if stage.plan["second_guess"] else min(self._size, SMALL_BATCH)
+        state.has_second_guess |= state.batch != self._size
         return iter(self._batches)
 
 

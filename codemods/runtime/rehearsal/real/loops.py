@@ -21,6 +21,7 @@ _PERIOD = 3  # in place of one that would not come round twice
 _SHORT = 12
 _FEW_BACKWARDS = 24
 _FEW_WEIGHTS = 20_000
+_MANY_WEIGHTS = 200_000  # with these, a training loop that has had its turns once gets only a few
 _MOST_PASSES = 48  # of a loop that runs a model, or backwards, and does not step
 _MOST_TURNS = 2000
 
@@ -28,8 +29,9 @@ _MOST_TURNS = 2000
 class _Loop:
     """One run of a loop."""
 
-    def __init__(self, site: Site, length: int | None, is_needed: bool) -> None:
+    def __init__(self, site: Site, length: int | None, is_needed: bool, most: int) -> None:
         self.is_watched, self.length, self.is_needed = stage.watches(site), length, is_needed
+        self.most = most  # turns that train
         self.turns = self.training_turns = 0
         self.inner_turns = 0  # those of training loops within it
         self.is_periodic = False
@@ -41,13 +43,13 @@ class _Loop:
         is_cheap = stage.backwards < _FEW_BACKWARDS and state.weights < _FEW_WEIGHTS
         if is_short and is_cheap and not state.has_guessed:
             return False
-        if self.inner_turns >= TURNS:
+        if self.inner_turns >= self.most:
             if self.is_watched:
                 return self.training_turns >= stage.turns
             return self.training_turns >= _OUTER_TURNS + self.is_periodic
         if self.training_turns:
             is_whole = state.steps == steps and (self.length or _MOST_TURNS) <= _MOST_PASSES
-            return self.training_turns >= TURNS and not is_whole
+            return self.training_turns >= self.most and not is_whole
         runs_model = state.forwards > forwards
         is_faked = state.fake_calls > fake_calls and (runs_model or self.is_needed)
         if is_faked or (is_while and stage.truths_asked > truths):
@@ -62,6 +64,7 @@ class Loops(Control):
     def __init__(self) -> None:
         super().__init__()
         self._open: list[_Loop] = []
+        self._trained: set[Site] = set()
 
     def every(self, site: Site, count: Any, period: Any, remainder: Any, equal: bool) -> Any:
         loop = self._open[-1] if self._open else None
@@ -101,7 +104,9 @@ class Loops(Control):
     def _limited(
         self, site: Site, items: Iterable[Any], length: int | None, is_while: bool
     ) -> Iterator[Any]:
-        loop = _Loop(site, length, stage.watches(site) or site in self.needed_loops)
+        is_again = site in self._trained and state.weights > _MANY_WEIGHTS
+        most = _OUTER_TURNS if is_again else stage.turns if state.is_meta else TURNS
+        loop = _Loop(site, length, stage.watches(site) or site in self.needed_loops, most)
         counts_graphs = loop.is_watched and stage.plan["counts_graphs"] and not state.is_trying
         first_turn = stage.iterations + 1
         self._open.append(loop)
@@ -122,6 +127,8 @@ class Loops(Control):
             raise
         finally:
             self._open.remove(loop)
+            if loop.training_turns >= most:
+                self._trained.add(site)
             if self._open and state.steps > loop.start[0] and loop.training_turns:
                 self._open[-1].inner_turns += max(loop.training_turns, loop.inner_turns)
 

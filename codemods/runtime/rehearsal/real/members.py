@@ -14,6 +14,7 @@ from ..access import INSIDES, Namespace, is_closed
 from ..stage import stage
 from ..standins import utilities
 from .fakes import Fake, settled
+from .shapes import Form, data, pin
 from .state import replaced, state, within
 
 # Ways from a tensor or an array to a file.
@@ -45,6 +46,8 @@ def bases(*given: Any) -> list[Any]:
 
 def attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, Fake):
+        if owner.is_number and not hasattr(0.0, name) and not hasattr(0, name):
+            raise AttributeError(f"'float' object has no attribute '{name}'")
         if owner.tensor is None:
             return owner.shape() if name == "shape" else owner.member(name)
         owner = owner.tensor
@@ -79,7 +82,12 @@ def _may_be_set_elsewhere(owner: Any) -> bool:
         return True
     home = (owner if isinstance(owner, type) else type(owner)).__module__.partition(".")[0]
     is_own = home == "__main__" or home not in sys.modules
-    return is_own and not isinstance(owner, (tuple, list, dict, torch.Tensor))
+    return is_own and not (isinstance(owner, (tuple, list, torch.Tensor)) or _is_filled(owner))
+
+
+def _is_filled(owner: Any) -> bool:
+    """A dict of settings that came from a faked file is empty."""
+    return isinstance(owner, dict) and vars(owner) is not owner and bool(owner)
 
 
 def variables(owner: Any = None) -> Any:
@@ -163,7 +171,9 @@ def _write_fake(owner: Any, key: Any, value: Any) -> None:
     if not isinstance(owner, torch.Tensor):
         owner[replaced(key, Fake, lambda _: 0)] = 0.5 if isinstance(value, Fake) else value
     elif isinstance(value, Fake) and next(within([key], Fake), None) is None:
-        owner[key] = stage.call(stage.call_site, operator.add, owner.detach()[key] * 0, value)
+        place = owner.detach()[key]
+        filling = data(value, Form(tuple(place.shape), place.dtype))
+        owner[key] = filling if value.is_number or not place.ndim else pin(value, filling)
     else:
         stage.call(stage.call_site, operator.setitem, owner, key, value)
 

@@ -8,15 +8,14 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..stage import Halt, stage
+from ..stage import stage
 from . import training
-from .fakes import Fake, settled
+from .devices import is_in_place, moved, perform
+from .fakes import Fake, joined, settled
 from .shapes import meet
 from .state import state, within
 
-MOST_WORK = 400_000_000  # elements that operations read and write
-_IN_PLACE = frozenset("__setitem__ __iadd__ __isub__ __imul__ __itruediv__ __idiv__".split())
-_UNINITIALISED = frozenset("empty empty_like new_empty".split())
+_PRODUCTS_AN_ELEMENT = 40  # a matrix product is so much quicker than a pass over memory
 _COMPARING = frozenset(
     """sub subtract __sub__ __rsub__ div divide true_divide __truediv__ mse_loss l1_loss
     smooth_l1_loss huber_loss dist pairwise_distance cosine_similarity""".split()
@@ -32,20 +31,20 @@ class Watch(TorchFunctionMode):
         if name in ("__get__", "__set__"):
             return _access(function, args)
         operands = list(within((args, kwargs), (torch.Tensor, Fake)))
+        tensors = [one for one in operands if isinstance(one, torch.Tensor)]
         try:
-            if any(isinstance(one, Fake) for one in operands):
+            if len(tensors) < len(operands):
                 result = with_fakes(function, *settled((args, kwargs)))
             elif _is_transformed():
                 return function(*args, **kwargs)
             elif function in training.BACKWARDS:
                 return training.backward(function, args, kwargs)
             else:
-                result = _perform(function, name, args, kwargs)
+                result = perform(function, name, args, kwargs, tensors)
         except Exception as error:
             _note_refusal(operands, error)
             raise
-        tensors = [one for one in operands if isinstance(one, torch.Tensor)]
-        _count_work(tensors, result)
+        _count_work(name, tensors, result)
         if not state.is_trying:
             _observe(name, tensors, result)
         return result
@@ -59,9 +58,9 @@ def with_fakes(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     owner = getattr(function, "__self__", None)
     like = next(within((owner, args, kwargs), torch.Tensor), None)
     if isinstance(owner, torch.distributions.Distribution):
-        like = torch.zeros(owner.batch_shape + owner.event_shape)
+        like = moved(torch.zeros(owner.batch_shape + owner.event_shape))
     if like is None:
-        return fakes[0].derived(f" {getattr(function, '__name__', '')}", fakes[1:])
+        return joined(getattr(function, "__name__", ""), args, fakes)
     return meet(function, args, kwargs, like)
 
 
@@ -83,24 +82,6 @@ def _access(function: Any, args: Any) -> Any:
     return None
 
 
-def _perform(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Every device is the CPU."""
-    if name in ("cuda", "pin_memory", "share_memory_"):
-        return args[0]
-    if name in ("to", "_parse_to"):
-        args = ["cpu" if type(one) in (str, int, torch.device) else one for one in args]
-    elif name == "type" and len(args) > 1 and isinstance(args[1], str):
-        args = args[0], args[1].replace(".cuda", "")
-    if kwargs.get("device") is not None:
-        kwargs = {**kwargs, "device": "cpu"}
-    if "pin_memory" in kwargs:
-        kwargs = {**kwargs, "pin_memory": False}
-    result = function(*args, **kwargs)
-    if name in _UNINITIALISED:
-        result.data.zero_()  # or the two runs would differ
-    return result
-
-
 def _note_refusal(operands: list[Any], error: Exception) -> None:
     has_graph = any(getattr(one, "requires_grad", False) for one in operands)
     is_of_autograd = "grad" in str(error) or "inplace" in str(error)
@@ -108,20 +89,25 @@ def _note_refusal(operands: list[Any], error: Exception) -> None:
         state.misfits.append(stage.backwards)
 
 
-def _count_work(tensors: list[torch.Tensor], result: Any) -> None:
-    if isinstance(result, torch.Tensor) and not state.is_meta:
-        state.work += result.numel() + sum(one.numel() for one in tensors[1:])
-        if state.work > MOST_WORK:
-            state.is_large = True
-            raise Halt("it is too much work for the CPU")
+def _count_work(name: str, tensors: list[torch.Tensor], result: Any) -> None:
+    result = result[0] if isinstance(result, tuple) and result else result
+    if isinstance(result, torch.Tensor) and not result.is_meta and result._base is None:
+        products = 0
+        if name.startswith(("conv", "linear", "lstm", "gru", "multi_head")) and result.ndim > 1:
+            narrow = tensors[0] if "transpose" in name else result
+            features = narrow.shape[1 if name.startswith("conv") else -1]
+            products = narrow.numel() // max(features, 1) * sum(w.numel() for w in tensors[1:])
+        elif name in ("matmul", "__matmul__", "mm", "bmm") and tensors[0].ndim:
+            products = result.numel() * tensors[0].shape[-1]
+        passes = 3 if result.requires_grad else 1
+        state.add_work(passes * (result.numel() + products // _PRODUCTS_AN_ELEMENT))
 
 
 def _observe(name: str, tensors: list[torch.Tensor], result: Any) -> None:
     if name == "__bool__":
         state.turn(result)
-    writes = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
-    if writes and tensors and name not in ("requires_grad_", "detach_"):
-        stage.record(tensors[0])
+    if is_in_place(name) and tensors and name not in ("requires_grad_", "detach_"):
+        record(tensors[0])
         if stage.backwards:
             training.note_write(tensors[0])
     record(result)
@@ -130,7 +116,7 @@ def _observe(name: str, tensors: list[torch.Tensor], result: Any) -> None:
 
 
 def record(result: Any) -> None:
-    for tensor in within([result], torch.Tensor, 2):
+    for tensor in within([result] if torch.is_grad_enabled() else (), torch.Tensor, 2):
         if tensor.requires_grad:
             stage.record(tensor)
 

@@ -20,7 +20,7 @@ from ..control import Control
 from ..importer import Outside
 from ..messages import Observations, Site
 from ..primitives import Primitives
-from ..stage import Halt, stage
+from ..stage import stage
 from . import members, training
 from .calls import call
 from .fakes import Fake, lost
@@ -31,7 +31,7 @@ from .mode import Watch
 from .shown import show
 from .state import state, unwatched
 
-MOST_WEIGHTS = 20_000_000  # elements
+MOST_WEIGHTS = 10_000_000  # elements
 
 
 class _Primitives(Primitives):
@@ -50,6 +50,8 @@ class _Primitives(Primitives):
 def _failed(site: Site, *caught: Any) -> None:
     error = sys.exc_info()[1]
     assert error is not None
+    if isinstance(error, MemoryError) or "allocate memory" in str(error):
+        state.is_large = True
     if state.is_trying:
         raise error
     if not isinstance(error, StopIteration) or not isinstance(error, caught):
@@ -73,9 +75,8 @@ def _register(module: nn.Module, name: str, parameter: Any) -> None:
     with unwatched():
         stage.register_weights(parameter, f"`{type(module).__name__}.{name}`")
         state.weights += parameter.numel()
-    if state.weights > MOST_WEIGHTS and not state.is_meta:
-        state.is_large = True
-        raise Halt("its model is too large for the CPU")
+    if state.weights > MOST_WEIGHTS:
+        state.outgrow()
 
 
 def set_up() -> tuple[Control, Outside, dict[str, Any]]:
@@ -85,6 +86,11 @@ def set_up() -> tuple[Control, Outside, dict[str, Any]]:
     random.seed(0)
     with contextlib.suppress(ImportError):
         importlib.import_module("numpy.random").seed(0)
+    if state.is_meta:
+        torch.distributions.Distribution.set_default_validate_args(False)
+        for kind in vars(torch.optim).values():
+            if isinstance(kind, type) and torch.optim.Optimizer in kind.__mro__[1:]:
+                kind.step = training.step_on_meta  # type: ignore[attr-defined]
     nn.Module.__call__ = call_module  # type: ignore[method-assign]
     nn.modules.module.register_module_parameter_registration_hook(_register)
     register_optimizer_step_pre_hook(training.before_step)
@@ -125,7 +131,7 @@ def observations() -> Observations:
         "draws": list(state.draws.items()),
         "cancelled": [s for s, runs in state.cancelled.items() if len(runs) == stage.ran[s]],
         "misfit": any(at < max(stage.backwards, 1) for at in state.misfits),
-        "has_own_batch": state.has_own_batch,
+        "has_second_guess": state.has_second_guess,
         "is_large": state.is_large,
         "work": state.work,
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import operator
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from .fakes import SIZE, Fake, settled
 from .state import leave, replaced, state, unwatched, within
 
 _MOST_TRIES = 60
-_TAKING_INDICES = """cross_entropy nll_loss embedding gather scatter scatter_ scatter_add
+_TAKING_INDICES = """cross_entropy nll_loss gather scatter scatter_ scatter_add
     scatter_add_ index_select index_add index_add_ take_along_dim multi_margin_loss getitem setitem
     __getitem__ __setitem__ eq ne __eq__""".split()
 # These broadcast, so they do not settle a shape.
@@ -32,7 +33,7 @@ class Guess(NamedTuple):
     """What no single layer settles."""
 
     side: int = 32  # of an image, or the length of a signal
-    rank: int = 2  # of what a linear layer takes; one less for what an embedding takes
+    rank: int = 2  # of what a linear layer takes. It also picks the form of tokens
 
 
 class Deductions:
@@ -70,13 +71,16 @@ def _asked(field: str) -> int:
     return value
 
 
-def input_of(layer: Any) -> Form | None:
+def _tokens(batch: int) -> Form:
+    return Form({1: (batch, 1), 2: (batch, SIZE), 3: (batch,)}[_asked("rank")], torch.long)
+
+
+def _input_of(layer: Any, batch: int) -> Form | None:
     """What one of torch's own layers takes, where it says."""
     weight = next(layer.parameters(recurse=False), None)
     dtype = torch.get_default_dtype() if weight is None else weight.dtype
-    batch = state.batch
     if isinstance(layer, (nn.Embedding, nn.EmbeddingBag)):
-        return Form({1: (batch,), 2: (batch, SIZE), 3: (batch, 1)}[_asked("rank")], torch.long)
+        return _tokens(batch)
     if isinstance(layer, nn.modules.conv._ConvNd):
         sides = (_asked("side"),) * len(layer.kernel_size)
         return Form((batch, layer.in_channels, *sides), dtype)
@@ -93,20 +97,22 @@ def input_of(layer: Any) -> Form | None:
     return Form((*leading, *(size if isinstance(size, tuple) else [size])), dtype)
 
 
-def _forms(name: str, like: torch.Tensor) -> Iterator[Form | int]:
+def _forms(name: str, like: torch.Tensor, batch: int) -> Iterator[Form | int]:
     """What may go with the tensor `like`, likeliest first."""
     shape = tuple(like.shape)
     dtype = like.dtype if like.is_floating_point() else torch.get_default_dtype()
     labels = [shape[:1] + shape[2:], (*shape[:1], 1), shape[:-1], (*shape[:-1], 1), shape]
     indices = [Form(one, torch.long) for one in labels]
+    if name == "embedding":
+        yield _tokens(batch)
     if name in _TAKING_INDICES:
         yield from indices[::-1] if name.strip("_") in _ELEMENTWISE else indices
-    if name in ("linear", "embedding") or name.startswith("conv"):
+    if name.startswith(("linear", "conv")):
         sides = (_asked("side"),) * (len(shape) - 2) if len(shape) > 2 else ()
-        yield Form((state.batch, *shape[1:2], *sides), dtype)
+        yield Form((batch, *shape[1:2], *sides), dtype)
     yield Form(shape, like.dtype)
     yield from (Form(shape, dtype), Form(shape, torch.bool), *indices)
-    for other in (shape[:1], shape[-1:] * 2, (state.batch, *shape[:1]), shape[:-2] + shape[:-3:-1]):
+    for other in (shape[:1], shape[-1:] * 2, (batch, *shape[:1]), shape[:-2] + shape[:-3:-1]):
         yield Form(other, dtype)
     yield from (Form(shape[:1], torch.bool), SIZE, 1)
 
@@ -117,7 +123,7 @@ def meet(function: Callable[..., Any], args: Any, kwargs: Any, like: torch.Tenso
     fakes = list({id(fake): fake for fake in within((args, kwargs), Fake)}.values())
     if any(fake.is_tracked for fake in fakes):
         leave("a part of the model")
-    forms = list(dict.fromkeys(_forms(name, like)))
+    forms = list(dict.fromkeys(_forms(name, like, fakes[0].length)))
     alike = ((form,) * len(fakes) for form in forms)
     mixed = itertools.product(forms, repeat=len(fakes)) if 1 < len(fakes) < 4 else ()
     is_elementwise = name.strip("_") in _ELEMENTWISE
@@ -147,16 +153,16 @@ def _value(fake: Fake, form: Form | int, is_elementwise: bool) -> Any:
 
 def feed(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The arguments for one of torch's own layers."""
-    form = input_of(layer)
-    if form is not None:
-        inputs = args[:3] if isinstance(layer, nn.MultiheadAttention) else args[:1]
-        for fake in inputs:
-            if isinstance(fake, Fake) and fake.tensor is None:
-                pin(fake, data(fake, form))
-        if any(fake.is_tracked for fake in within((args, kwargs), Fake)):
-            leave("a part of the model")
-        # What is still open is optional: a first state, or a mask.
-        given = settled((args, kwargs))
-        args = tuple(None if any(True for _ in within([one], Fake)) else one for one in given[0])
-        kwargs = {key: one for key, one in given[1].items() if not isinstance(one, Fake)}
-    return args, kwargs
+    for fake in args[:3] if isinstance(layer, nn.MultiheadAttention) else args[:1]:
+        is_open = isinstance(fake, Fake) and fake.tensor is None
+        if is_open and (form := _input_of(layer, fake.length)):
+            pin(fake, data(fake, form))
+    signature = inspect.signature(layer.forward)
+    bound = signature.bind(*settled(args), **settled(kwargs))
+    for name, value in bound.arguments.items():
+        fakes = list(within([value], Fake))
+        if fakes and signature.parameters[name].default is None:  # a first state, or a mask
+            if any(fake.is_tracked for fake in fakes):
+                leave("a part of the model")
+            bound.arguments[name] = None
+    return bound.args, bound.kwargs

@@ -11,6 +11,7 @@ import torch
 from ..messages import Shown, Site
 from ..stage import Halt
 
+MOST_WORK = 800_000_000  # elements: a second or two
 SMALL_BATCH = 2  # a batch norm needs as many
 
 
@@ -34,10 +35,20 @@ class State:
 
         self.fake_calls = 0
         self.batch = SMALL_BATCH
-        self.has_own_batch = False
+        self.has_second_guess = False
         self.has_guessed = False  # a shape or a size
         self.misfits: list[int] = []  # after how many backwards torch refused an operation
         self.is_trying = False  # a shape is on trial: errors pass, and nothing is recorded
+
+    def add_work(self, elements: int) -> None:
+        self.work += elements
+        if self.work > MOST_WORK:
+            self.outgrow()
+
+    def outgrow(self) -> None:
+        if not self.is_meta:
+            self.is_large = True
+            raise Halt("it is too large for the CPU")
 
     def turn(self, way: int) -> None:
         self.course = hash((self.course, way))

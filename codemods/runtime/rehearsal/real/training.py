@@ -15,12 +15,13 @@ import torch
 from ...recorder.measures import stand_in, tensors_in
 from ..stage import stage
 from .forwards import FarEnough
-from .state import state, unwatched
+from .state import MOST_WORK, state, unwatched
 
 _SIGNATURES = {
     function: inspect.signature(function)
     for function in (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 }
+_PASSES = 8  # a run has at least as much work as so many times that before its first backward
 BACKWARDS = frozenset(_SIGNATURES)
 _leaves: dict[int, Any] = {}  # weakly, by the address of their storage
 
@@ -48,6 +49,8 @@ def backward(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     place = stage.statement, stage.call_site
     stage.grads_read.clear()
     mark()
+    if not stage.backwards and state.work > MOST_WORK / _PASSES:
+        state.outgrow()
     with stage.backward(roots, inputs, fills_grad=fills_grad, **flags) as failed:
         for leaf, tensor in stage.recorder.graphs.in_use():
             if tensor.layout == torch.strided:
@@ -60,6 +63,18 @@ def backward(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             return stand_in(roots, inputs or [], fills_grad)
         finally:
             stage.statement, stage.call_site = place  # a hook of the program's may have run
+
+
+def step_on_meta(optimizer: Any, closure: Any = None) -> Any:
+    """Only writes to the parameters, as the arithmetic is slow there and gives no numbers."""
+    with torch.enable_grad():
+        loss = closure and closure()
+    with unwatched(), torch.no_grad():
+        for group in optimizer.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    parameter.zero_()
+    return loss
 
 
 def before_step(*_: Any) -> None:
@@ -87,9 +102,9 @@ def _address(tensor: torch.Tensor) -> int:
 
 def note_write(tensor: torch.Tensor) -> None:
     """A write to a leaf, also through `.data` or a view, is an update by hand."""
-    if state.is_stepping or tensor.grad_fn is not None or tensor.layout != torch.strided:
+    if state.is_stepping or tensor.layout != torch.strided:
         return
-    is_leaf = tensor.requires_grad and tensor._base is None
+    is_leaf = tensor.requires_grad and tensor._base is None and tensor.is_leaf
     leaf = tensor if is_leaf else _leaves.get(_address(tensor), lambda: None)()
     if leaf is not None and (is_leaf or _address(leaf) == _address(tensor)):
         stage.written(leaf)
