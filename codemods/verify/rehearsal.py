@@ -67,6 +67,7 @@ class Rehearser:
         # Each outcome with the texts that it imported, by a digest of its plan.
         self._runs: OrderedDict[bytes, list[tuple[dict[str, str], Rehearsed]]] = OrderedDict()
         self._imported: dict[str, set[str]] = {}  # by entry file
+        self._stopped: dict[bytes, Stopped] = {}  # what real torch need not spend its time on again
 
     def verify(self, trial: Trial) -> Evidence:
         return self._decide(trial).evidence
@@ -100,6 +101,8 @@ class Rehearser:
         for texts, rehearsed in self._runs.get(key, ()):
             if all(_text(project, path) == text for path, text in texts.items()):
                 return rehearsed
+        if key in self._stopped:
+            raise self._stopped[key]
         texts = {}
 
         def resolve(importer: str, module: str, level: int) -> Found:
@@ -111,7 +114,12 @@ class Rehearser:
 
         seen = self._imported.setdefault(plan["entry"], set())
         likely = [(path, text) for path in sorted(seen) if (text := _text(project, path))]
-        outcome = self._worker.run(plan, resolve, likely)
+        try:
+            outcome = self._worker.run(plan, resolve, likely)
+        except Stopped as stop:
+            if plan["rung"] != "stand-ins":
+                self._stopped[key] = stop
+            raise
         ran = {site[0] for site in outcome["ran"]}
         seen.update(ran & texts.keys())
         recording, outcome["recording"] = outcome["recording"], None

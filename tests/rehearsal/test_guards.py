@@ -30,19 +30,29 @@ def trial_after(folder, statements):
     return program.trial(fault, "cut", {"- target": "- target.detach()"})
 
 
-def test_a_program_with_effects_has_none(rehearser, tmp_path):
+@pytest.mark.parametrize(("rung", "opening"), [("torch", ""), ("stand-ins", "unseen.zero_grad()")])
+def test_a_program_with_effects_has_none(rehearser, tmp_path, rung, opening):
     precious, made = tmp_path / "precious", tmp_path / "made"
     precious.mkdir()
     (precious / "data").write_text("kept")
     child = [sys.executable, "-c", f"open({str(made)!r}, 'w')"]
     statements = f"""
-import os, pathlib, shutil, subprocess, sys, torch
+import numpy, os, pathlib, shutil, subprocess, sys, torch
+{opening}
 shutil.rmtree({str(precious)!r})
 os.remove({str(precious / "data")!r})
 pathlib.Path({str(made)!r}).write_text("x")
 with open({str(made)!r}, "w") as file:
     file.write("x")
 torch.save(torch.zeros(1), {str(made)!r})
+torch.nn.functional.torch.save(1, {str(made)!r})
+torch.jit.save(torch.jit.script(torch.nn.ReLU()), {str(made)!r})
+torch.from_file({str(made)!r}, shared=True, size=1)
+torch.zeros(1).untyped_storage().from_file({str(made)!r}, True, 1)
+torch._C.PyTorchFileWriter({str(made)!r})
+torch.autograd.profiler.profile().export_chrome_trace({str(made)!r})
+numpy.save({str(made)!r}, numpy.ones(1))
+numpy.ones(1).tofile({str(made)!r})
 subprocess.run({child!r})
 __import__("os").mkdir({str(made)!r})
 exec("open({str(made)!r}, 'w')")
@@ -51,7 +61,8 @@ while True:
     input()
 sys.exit(1)
 """
-    assert rehearser.verify(trial_after(tmp_path, statements)).verdict == "verified"
+    evidence = rehearser.verify(trial_after(tmp_path, statements))
+    assert (evidence.verdict, evidence.rung) == ("verified", rung)
     assert (precious / "data").read_text() == "kept"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["main.py", "precious"]
 

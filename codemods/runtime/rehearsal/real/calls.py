@@ -13,6 +13,7 @@ from torch import nn
 
 from ....torchspec.models import HANDING_BACK
 from ..arguments import completed
+from ..instrument import HOOKS
 from ..messages import Site
 from ..stage import stage
 from ..standins.unknowns import LAUNCHERS
@@ -60,7 +61,8 @@ def call(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if isinstance(function, Fake):
         return _call_fake(function, args, kwargs)
-    if isinstance(function, nn.Module):
+    is_own = type(function) is FunctionType and HOOKS in function.__globals__
+    if is_own or isinstance(function, nn.Module):
         return function(*args, **kwargs)
     if function is torch.device:
         return torch.device("cpu")
@@ -222,7 +224,9 @@ def _call_fake(callee: Fake, args: Arguments, kwargs: dict[str, Any]) -> Any:
     is_training = name in ("backward", "manual_backward", "zero_grad")
     if is_training or stage.call_site in stage.owners:
         leave("the model or its optimizer")
-    if owner is not None and hasattr(torch.Tensor, name):
+    if owner is not None and _may_be_tensor_method(name, args):
+        if not owner.is_batch:
+            show(*args, **kwargs)  # as in `meter.add(loss)`
         return _call_tensor_method(owner, name, args, kwargs)
     if name in HANDING_BACK and args:
         return args[0] if len(args) == 1 else args
@@ -249,6 +253,11 @@ def _call_fake(callee: Fake, args: Arguments, kwargs: dict[str, Any]) -> Any:
     is_lazy = any(inspect.isgenerator(one) for one in args)  # such as `net.parameters()`
     result.is_tracked = (result.is_tracked or has_graph or is_lazy) and torch.is_grad_enabled()
     return result
+
+
+def _may_be_tensor_method(name: str, args: Arguments) -> bool:
+    is_labelled = name not in ("to", "type") and any(isinstance(one, (str, dict)) for one in args)
+    return hasattr(torch.Tensor, name) and not is_labelled
 
 
 def _call_tensor_method(fake: Fake, name: str, args: Arguments, kwargs: dict[str, Any]) -> Any:

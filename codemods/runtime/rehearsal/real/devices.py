@@ -30,7 +30,10 @@ def perform(function: Any, name: str, args: Any, kwargs: Any, tensors: list[torc
         args = [device if type(one) in (str, int, torch.device) else one for one in args]
     elif name == "type" and len(args) > 1:
         named = getattr(torch, args[1].rpartition(".")[2]) if isinstance(args[1], str) else args[1]
-        function, args = torch.Tensor.to, (args[0], getattr(named, "dtype", named))
+        dtype = (
+            torch.get_default_dtype() if named is torch.Tensor else getattr(named, "dtype", named)
+        )
+        function, args = torch.Tensor.to, (args[0], dtype)
     if kwargs.get("device") is not None:
         kwargs = {**kwargs, "device": device}
     if "pin_memory" in kwargs:

@@ -43,6 +43,8 @@ def call_module(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         return _forward(module, args, kwargs)
     finally:
         state.depth -= 1
+        if not state.depth:
+            deductions.guess = Guess(deductions.guess.side)
 
 
 def _forward(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -77,6 +79,12 @@ def _search(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             last_error = error
         if "rank" not in deductions.asked:
             break
+    # What comes with the data, such as a first state, may have settled its batch.
+    given = within((args, kwargs), torch.Tensor)
+    for size in list(dict.fromkeys(size for one in given for size in one.shape[:2]))[:3]:
+        for guess in (Guess(sides[0], rows=size), Guess(sides[0], length=size)):
+            if _try(guess, module, args, kwargs) is None:
+                return guess
     return Guess(sides[0], ranks[0])
 
 

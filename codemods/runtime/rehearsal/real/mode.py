@@ -99,7 +99,7 @@ def _count_work(name: str, tensors: list[torch.Tensor], result: Any) -> None:
             products = narrow.numel() // max(features, 1) * sum(w.numel() for w in tensors[1:])
         elif name in ("matmul", "__matmul__", "mm", "bmm") and tensors[0].ndim:
             products = result.numel() * tensors[0].shape[-1]
-        passes = 3 if result.requires_grad else 1
+        passes = 3 if result.grad_fn is not None else 1
         state.add_work(passes * (result.numel() + products // _PRODUCTS_AN_ELEMENT))
 
 

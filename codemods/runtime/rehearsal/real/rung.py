@@ -31,7 +31,7 @@ from .mode import Watch
 from .shown import show
 from .state import state, unwatched
 
-MOST_WEIGHTS = 10_000_000  # elements
+MOST_WEIGHTS = 4_000_000  # elements
 
 
 class _Primitives(Primitives):

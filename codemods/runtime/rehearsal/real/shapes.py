@@ -34,6 +34,8 @@ class Guess(NamedTuple):
 
     side: int = 32  # of an image, or the length of a signal
     rank: int = 2  # of what a linear layer takes. It also picks the form of tokens
+    rows: int = 0  # in place of the size of a batch
+    length: int = SIZE  # of a sequence
 
 
 class Deductions:
@@ -71,8 +73,15 @@ def _asked(field: str) -> int:
     return value
 
 
+def _rows(fake: Fake) -> int:
+    return deductions.guess.rows or fake.length
+
+
 def _tokens(batch: int) -> Form:
-    return Form({1: (batch, 1), 2: (batch, SIZE), 3: (batch,)}[_asked("rank")], torch.long)
+    return Form(
+        {1: (batch, 1), 2: (batch, deductions.guess.length), 3: (batch,)}[_asked("rank")],
+        torch.long,
+    )
 
 
 def _input_of(layer: Any, batch: int) -> Form | None:
@@ -91,9 +100,13 @@ def _input_of(layer: Any, batch: int) -> Form | None:
     if size is None:
         return None
     if isinstance(layer, _RECURRENT):
-        leading: tuple[int, ...] = (batch, SIZE) if layer.batch_first else (SIZE, batch)
+        leading: tuple[int, ...] = (
+            (batch, deductions.guess.length)
+            if layer.batch_first
+            else (deductions.guess.length, batch)
+        )
     else:
-        leading = {1: (), 2: (batch,), 3: (batch, SIZE)}[_asked("rank")]
+        leading = {1: (), 2: (batch,), 3: (batch, deductions.guess.length)}[_asked("rank")]
     return Form((*leading, *(size if isinstance(size, tuple) else [size])), dtype)
 
 
@@ -123,7 +136,7 @@ def meet(function: Callable[..., Any], args: Any, kwargs: Any, like: torch.Tenso
     fakes = list({id(fake): fake for fake in within((args, kwargs), Fake)}.values())
     if any(fake.is_tracked for fake in fakes):
         leave("a part of the model")
-    forms = list(dict.fromkeys(_forms(name, like, fakes[0].length)))
+    forms = list(dict.fromkeys(_forms(name, like, _rows(fakes[0]))))
     alike = ((form,) * len(fakes) for form in forms)
     mixed = itertools.product(forms, repeat=len(fakes)) if 1 < len(fakes) < 4 else ()
     is_elementwise = name.strip("_") in _ELEMENTWISE
@@ -155,7 +168,7 @@ def feed(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     """The arguments for one of torch's own layers."""
     for fake in args[:3] if isinstance(layer, nn.MultiheadAttention) else args[:1]:
         is_open = isinstance(fake, Fake) and fake.tensor is None
-        if is_open and (form := _input_of(layer, fake.length)):
+        if is_open and (form := _input_of(layer, _rows(fake))):
             pin(fake, data(fake, form))
     signature = inspect.signature(layer.forward)
     bound = signature.bind(*settled(args), **settled(kwargs))

@@ -15,7 +15,7 @@ import torch
 from ...recorder.measures import stand_in, tensors_in
 from ..stage import stage
 from .forwards import FarEnough
-from .state import MOST_WORK, state, unwatched
+from .state import MOST_WORK, leave, state, unwatched
 
 _SIGNATURES = {
     function: inspect.signature(function)
@@ -28,7 +28,7 @@ _leaves: dict[int, Any] = {}  # weakly, by the address of their storage
 
 def mark() -> None:
     with unwatched():
-        drawn = torch.get_rng_state().view(torch.int64).sum().item()
+        drawn = tuple(torch.get_rng_state().view(torch.int64).tolist())
     chance = hash((drawn, random.getstate()[1]))
     if "numpy.random" in sys.modules:
         _, key, position, *_ = sys.modules["numpy.random"].get_state()
@@ -49,6 +49,8 @@ def backward(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     place = stage.statement, stage.call_site
     stage.grads_read.clear()
     mark()
+    if state.misfits:
+        leave("the shape of its data")
     if not stage.backwards and state.work > MOST_WORK / _PASSES:
         state.outgrow()
     with stage.backward(roots, inputs, fills_grad=fills_grad, **flags) as failed:
