@@ -230,6 +230,17 @@ class Write:
     node: Node | None = None  # the operation, where autograd was on
     leaf: Weights | None = None  # the leaf that requires grad, if it is that or a view of it
     protected: bool = False  # the tensor is a view that autograd allows no write to
+    flag: Span | None = None  # where the layer was made whose `inplace=True` does it
+
+
+class Read(NamedTuple):
+    """An expression gave a tensor."""
+
+    time: int
+    span: Span
+    stack: Stack
+    storage: Storage
+    obtained: int  # when the program got the reference by which it came
 
 
 @dataclass(eq=False, slots=True)
@@ -324,6 +335,7 @@ class Trace:
     events: list[Event] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     handovers: list[Handover] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)  # only where a repair needs them
     compiled: list[CompiledCall] = field(default_factory=list)
     replicas: list[Replica] = field(default_factory=list)
     # The run began at a function that nothing in sight calls, so its caller may have switched

@@ -34,6 +34,14 @@ def overlaps(site: Sequence[Any], span: Span) -> bool:
     return other.path == span.path and other[1:3] < span[3:5] and span[1:3] < other[3:5]
 
 
+# Words of the errors with which torch refuses a write, or the export of a tensor.
+REFUSALS = (
+    "in-place operation",
+    "is being modified inplace",
+    "call numpy() on",
+    "deepcopy protocol",
+)
+
 # Among `Reuse.behind`: the parameter of `nn.Parameter(...) * 0.1`, which has no name and no owner.
 UNREGISTERED = "<unregistered>"
 
@@ -225,6 +233,11 @@ class Fault:
         return list(filter(None, (self.built, self.used, self.backward, self.step)))
 
     @property
+    def is_refusal(self) -> bool:
+        """Torch raises at `used` itself, and not in a backward."""
+        return self.backward is None and isinstance(self, Overwrite | Export)
+
+    @property
     def anchor(self) -> Span:
         """The backward that goes wrong, or else the expression to report."""
         return (self.backward or self.used).span
@@ -327,3 +340,30 @@ class Severed(Fault):
     stop_gradients: tuple[StopGradient, ...] = ()  # none, where it is unclear which is at fault
     switch: Span | None = None  # the `no_grad` under which `built` ran, where that is the cut
     new_leaves: tuple[Span, ...] = ()  # the `requires_grad` that hide those cuts
+
+
+class Writing(NamedTuple):
+    """One expression or statement that writes in place."""
+
+    span: Span
+    flag: Span | None = None  # where the layer was made whose `inplace=True` does it
+    seen_at: tuple[Span, ...] = ()  # later reads of the tensor, through references from before
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overwrite(Fault):
+    """The write at `used` spoils what `built` saved, or torch refuses it at once."""
+
+    kind: Literal["saved", "silent", "leaf", "view"]
+    writes: tuple[Writing, ...] = ()  # all that spoil this backward
+    clones: tuple[Span, ...] = ()  # with these cloned, the writes reach nothing that is saved
+    is_computation: bool = False  # a write to a leaf is part of a forward pass, and no update
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export(Fault):
+    """At `used`, a tensor with a graph is given to something that refuses it."""
+
+    to: Literal["numpy", "deepcopy"]
+    cuts: tuple[tuple[Cut, ...], ...] = ()  # sets of cuts, each enough by itself, best first
+    feeds_loss: bool = False  # what comes back enters a loss that trains where it came from

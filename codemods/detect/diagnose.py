@@ -10,7 +10,9 @@ from ..core.faults import Fault, Reuse, Span
 from .cuts.exits import SharingOf, nothing_shared
 from .cuts.needs import Edge, needed
 from .cuts.search import CutFinder
+from .exports import export_faults, refused_exports
 from .leaks import find_growth, is_leak, leak_faults
+from .overwrites import overwrite_faults
 from .reuse.conflicts import Conflict, find_conflicts
 from .reuse.opposites import with_opposite
 from .severed import severed_fault
@@ -32,7 +34,9 @@ def diagnose(
         [growth for growth in found if growth.purpose not in purposes and is_leak(training, growth)]
         for training, found in zip(runs, growths, strict=True)
     ]
-    needed_sites = _needed_sites(runs, conflicts) if any(conflicts) or any(leaks) else set()
+    exports = [refused_exports(training) for training in runs]
+    needs_cuts = any(conflicts) or any(leaks) or any(exports)
+    needed_sites = _needed_sites(runs, conflicts) if needs_cuts else set()
     faults: list[tuple[Fault, int]] = []
     seen: set[object] = set()
     for index, training in enumerate(runs):
@@ -41,11 +45,13 @@ def diagnose(
         # What a cut keeps from its loss only looks unneeded.
         meant = {node for current in severed for node in current.past}
         leaks[index] = [growth for growth in leaks[index] if meant.isdisjoint(growth.values)]
-        if conflicts[index] or leaks[index]:
+        if conflicts[index] or leaks[index] or exports[index]:
             mixed = set().union(*(trace.mixed for trace in traces))
             finder = CutFinder(training, needed_sites, mixed, sharing_of)
             found += [with_opposite(training, same, finder) for same in _grouped(conflicts[index])]
             found += leak_faults(training, leaks[index], finder)
+            found += export_faults(training, exports[index], finder)
+        found += overwrite_faults(training)
         for fault in found:
             if fault.used.span.is_in_file and seen.isdisjoint(fault.identities):
                 faults.append((fault, index))

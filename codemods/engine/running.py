@@ -51,6 +51,9 @@ def examine_run(project: Project, files: list[str], options: Options) -> Report:
 
 def _unexplained(project: Project, run: Run, findings: list[Finding]) -> Iterator[Problem]:
     """The errors that torch raised and that no finding accounts for."""
+    if run.refusal and not any(finding.fault.is_refusal for finding in findings):
+        message = f'the program raised "{run.refusal}", and gradmend cannot tell the cause'
+        yield Problem(os.getcwd(), message)
     explained = {finding.fault.anchor for finding in findings}
     for span, error, _ in run.unexplained:
         if span not in explained:

@@ -27,6 +27,7 @@ _CHOSEN_BY_NAME = "which of two patches is right rests on a guess from a name"
 _BY_WEIGHT: tuple[Effect, ...] = (
     "cut",
     "retain",
+    "unshare",
     "split",
     "reset",
     "reconnect",

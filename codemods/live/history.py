@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.faults import Span, overlaps
 from ..runtime.recorder.recording import Trouble
@@ -44,6 +45,8 @@ class History:
     # For each site, the most iterations of the loop in question whose nodes were alive together.
     alive: dict[Span, int] = field(default_factory=dict)
     observations: Observations | None = None  # of a rehearsal under real torch
+    errors: Sequence[tuple[Sequence[Any], str]] = ()  # of statements, each with its place
+    unspoilt: History | None = None  # of the same text, with a clone saved for every backward
 
     def __post_init__(self) -> None:
         # For each backward, the parameters of the first steps that use its gradient.

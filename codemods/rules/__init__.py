@@ -10,10 +10,12 @@ from ..files.project import Project
 from ..intent import standing
 from ..repairs.proposals import Proposer
 from . import (
+    attached_export,
     cached_graph,
     carried_state,
     evaluation,
     hoisted_forward,
+    inplace_write,
     kept_outputs,
     loss_total,
     severed_graph,
@@ -34,6 +36,8 @@ RULES: dict[str, Rule[Any]] = {
         stale_forward,
         shared_graph,
         severed_graph,
+        inplace_write,
+        attached_export,
     )
 }
 

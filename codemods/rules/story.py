@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Generic
 
-from ..core.faults import Family, Leak, Place, Reuse, Severed
+from ..core.faults import Export, Family, Leak, Overwrite, Place, Reuse, Severed
 from ..core.findings import Note
 from ..files.project import Project
 from ..repairs.phrases import listed, quote
@@ -19,6 +19,21 @@ _CONSEQUENCES = {
     "stale": "Nothing raises, but the gradient is wrong.",
 }
 _DONATED = 'This raises "This backward function was compiled with non-empty donated buffers".'
+_OVERWRITTEN = {
+    "saved": _CONSEQUENCES["outdated"],
+    "silent": _CONSEQUENCES["stale"],
+    "leaf": (
+        'This raises "a leaf Variable that requires grad is being used in an in-place operation".'
+    ),
+    "view": 'This raises "is a view and is being modified inplace".',
+}
+_EXPORTED = {
+    "numpy": 'This raises "Can\'t call numpy() on Tensor that requires grad".',
+    "deepcopy": (
+        'This raises "Only Tensors created explicitly by the user (graph leaves) support the'
+        ' deepcopy protocol".'
+    ),
+}
 _NO_GRAPH = 'This raises "element 0 of tensors does not require grad and does not have a grad_fn".'
 
 
@@ -43,6 +58,10 @@ class Story(Generic[Family]):
             return _DONATED
         if isinstance(fault, Reuse):
             return _CONSEQUENCES[fault.kind]
+        if isinstance(fault, Export):
+            return _EXPORTED[fault.to]
+        if isinstance(fault, Overwrite):
+            return _OVERWRITTEN[fault.kind]
         if isinstance(fault, Severed):
             return _NO_GRAPH if fault.raises else "Nothing raises, but no gradient gets through."
         return "Nothing raises, but memory grows as the loop runs."
@@ -50,6 +69,10 @@ class Story(Generic[Family]):
     def _quoted(self, place: Place | None, otherwise: str) -> str:
         is_in_sight = place and place.span.is_in_file
         return f"`{quote(self.project, place.span)}`" if place and is_in_sight else otherwise
+
+    @property
+    def source(self) -> str:
+        return self._quoted(self.fault.built, "an operation")
 
     @property
     def expiry(self) -> str:
@@ -74,6 +97,18 @@ class Story(Generic[Family]):
 
     def notes(self) -> list[Note]:
         fault = self.fault
+        if isinstance(fault, Export):
+            notes = {fault.built.span: "this has a graph", fault.used.span: "so this raises"}
+            return [Note(*note) for note in notes.items()]
+        if isinstance(fault, Overwrite):
+            if fault.backward is None:
+                return [Note(fault.used.span, "torch refuses this write")]
+            outcome = "gets a wrong gradient" if fault.kind == "silent" else "raises"
+            return [
+                Note(fault.built.span, "this saves a tensor"),
+                Note(fault.used.span, "this changes it in place"),
+                Note(fault.backward.span, f"so this backward {outcome}"),
+            ]
         if not isinstance(fault, Reuse | Severed):
             return [
                 Note(fault.built.span, "a graph is built here"),

@@ -321,6 +321,7 @@ class Instance:
         self.is_wrapped = False  # by DataParallel or its kin, whose result it stands for too
         self.compilation: Compilation | None = None
         self.original: Instance | None = None  # it is what `torch.compile` made of that module
+        self.made: Span | None = None  # for one of torch's layers
         self.class_is_open = False  # other runs may make it of another class
         self.summaries: dict[object, Summary] = {}
         self.summarised_in: list[Instance] = []  # the modules whose summaries depend on it

@@ -47,7 +47,7 @@ class Budget:
 
 @dataclass(slots=True)
 class TraceWriter:
-    takes_snapshots: bool = False  # only a repair of carried state needs them
+    takes_snapshots: bool = False  # and reads: only some repairs need them
     trace: Trace = field(default_factory=Trace)
     clock: int = 0
     activity: int = 0  # counts graph nodes, events, and changes to networks
@@ -56,6 +56,7 @@ class TraceWriter:
     awaits_step: bool = False  # a backward has run since the last step
     doubted: list[tuple[Node, Cell]] = field(default_factory=list)  # results of unseen code
     gave_no_tensor: set[ast.expr] = field(default_factory=set)
+    obtained: dict[Opaque, int] = field(default_factory=dict)  # when each was first read
     at_end: list[Callable[[], None]] = field(default_factory=list)
 
     def tick(self) -> int:

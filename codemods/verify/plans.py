@@ -24,6 +24,7 @@ class Choices:
 
     rung: RehearsalRung = "stand-ins"
     second_guess: bool = False
+    clones_saved: bool = False
     forced: dict[Span, bool] = field(default_factory=dict)
     preferred: dict[Span, bool | None] = field(default_factory=dict)
     otherwise: bool = False
@@ -134,6 +135,7 @@ def write_plan(
     return {
         "rung": choices.rung,
         "second_guess": choices.second_guess,
+        "clones_saved": choices.clones_saved,
         "entry": scenario.entry,
         "text": project.source(scenario.entry).runnable,
         "as_main": scenario.driver is None,

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.faults import Scenario, Span, overlaps
+from ..core.faults import Overwrite, Scenario, Span, overlaps
 from ..core.findings import Evidence, SetupError, Verdict
 from ..files.errors import SourceError
 from ..files.project import Project
@@ -32,6 +32,7 @@ _MOST_DETOURS = 4
 _MOST_REAL_RUNS = 8  # of the original, in search of the fault
 _MOST_REAL_WORK = 200_000_000  # elements, in those runs together
 _MANY_EDITS = 16  # in one file: past it, one long run for all its faults beats a short one for each
+_NEEDS_NUMBERS = "Only real numbers show that every alias of the tensor sees what it saw."
 
 
 class Rehearsed(NamedTuple):
@@ -126,6 +127,7 @@ class Rehearser:
         assert recording is not None
         rehearsed = Rehearsed(outcome, read_history(recording))
         rehearsed.history.observations = outcome["observations"]
+        rehearsed.history.errors = outcome["errors"]
         if plan["counts_graphs"]:
             rehearsed.history.alive = graphs_alive(recording, None)
         self._runs.setdefault(key, []).append((texts, rehearsed))
@@ -231,6 +233,12 @@ class _Inquiry:
             has_raised = len(after.outcome["errors"]) > len(before.outcome["errors"])
             return Decision(objection, after.history, has_raised)
         histories = _on_one_course(self._trial, before.history, after.history)
+        if isinstance(self._trial.fault, Overwrite) and self._trial.fault.backward:
+            seen = before.history.observations
+            if not (seen and seen["has_numbers"]):
+                return Decision(_evidence("inconclusive", _NEEDS_NUMBERS))
+            unspoilt = self._run(replace(choices, clones_saved=True), patched=False).history
+            histories = replace(before.history, unspoilt=unspoilt), after.history
         evidence = judge(self._trial, *histories, "rehearsal")
         if evidence.verdict == "verified":
             evidence = self._take_detours(choices, after.outcome) or evidence

@@ -16,6 +16,10 @@ pytestmark = pytest.mark.xdist_group("golden")
 ERRORS = {
     "second-backward": "backward through the graph a second time",
     "inplace": "modified by an inplace operation",
+    "leaf-write": "leaf Variable that requires grad is being used in an in-place operation",
+    "view-write": "is a view and is being modified inplace",
+    "numpy": "Can't call numpy() on Tensor that requires grad",
+    "deepcopy": "support the deepcopy protocol",
 }
 
 
@@ -140,6 +144,8 @@ def test_before_shows_the_fault_and_after_does_not(case, seen):
     if case.symptom == "leak":
         assert before.most_alive > 1.5 * after.most_alive
         assert leaks(before)
+    elif case.symptom == "spoilt":
+        assert difference(before, after) == "its weights differ"
     elif case.symptom == "stale":
         assert before.stale > after.stale == 0
         assert difference(before, after) == "its weights differ"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from ...core.faults import Fault, Leak, Lingering, Place, Reuse, Severed, Span
+from ...core.faults import Export, Fault, Leak, Lingering, Overwrite, Place, Reuse, Severed, Span
 from ...core.findings import Happening, Moment
 
 # What an event does to the graph that the picture follows.
@@ -49,6 +49,13 @@ def life_before(fault: Fault) -> list[Event]:
             Event(FIRST, "cut", "cut", built, "fault"),
             Event(FIRST, "no gradient", "end", backward, "fault"),
         )
+    if isinstance(fault, Overwrite):
+        written = Event(FIRST, "overwritten", "spend", used, "fault")
+        ending = "wrong gradient" if fault.kind == "silent" else "raises"
+        last = Event(FIRST, ending, "end", backward or used, "fault")
+        return [Event(FIRST, "built", "build", built), written, last]
+    if isinstance(fault, Export):
+        return [Event(FIRST, "built", "build", built), Event(FIRST, "raises", "end", used, "fault")]
     assert isinstance(fault, Reuse)
     again = _phase_of_reuse(fault)
     ending = "stale loss" if fault.kind == "stale" else "raises"

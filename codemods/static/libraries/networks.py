@@ -87,7 +87,7 @@ def _facts(layer: Instance, bound: list[tuple[str, Value]]) -> table.Facts:
 
 
 def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywords) -> None:
-    row = table.layer(kind_of(instance))
+    row, instance.made = table.layer(kind_of(instance)), m.span
     if row is not None:
         if "**" in kwargs and "reduction" in row.options:
             instance.attributes["reduction"] = tensors.fact()
@@ -165,7 +165,11 @@ def _forward(m: Machine, layer: Instance, args: list[Value], kwargs: Keywords) -
     if row := table.layer(kind):
         table_calls.note_arguments(row, bound)
     weights = layer.native if type(layer.native) is Weights else None
+    writes = m.writer.trace.writes
+    earlier = len(writes)
     results = table_calls.run(m, kind, _facts(layer, bound), bound, "function", weights)
+    for write in writes[earlier:]:
+        write.flag = layer.made
     if type(results) is Seq and type(output := results.items[0]) is Opaque and output.node:
         if is_packed:
             output.node.tensor, output.cell.kind = False, "unknown"

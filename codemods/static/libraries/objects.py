@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+import ast
+
 from ...autograd.trace import Op, Optimizer
-from ..abstract_values import Class, Instance, Keywords, Map, Native, Seq, Value, defines, unknown
-from ..ast_facts import called_names
+from ..abstract_values import (
+    Class,
+    Instance,
+    Keywords,
+    Map,
+    Native,
+    Opaque,
+    Seq,
+    Value,
+    defines,
+    unknown,
+)
+from ..ast_facts import called_name, called_names
 from ..cells import MISSING, Missing
 from ..guess import names
 from ..machine import Machine
@@ -16,6 +29,7 @@ from . import (
     optimization,
     pytorch,
     reflection,
+    storages,
     tensors,
     unseen_parts,
 )
@@ -95,7 +109,26 @@ def _custom_function(m: Machine, cls: Class, args: list[Value]) -> Value:
     result = unseen_parts.fresh(m)
     op: Op = "unknown" if "mark_non_differentiable" in called_names(cls.node.body) else "compute"
     result.cell.node = m.operation(op, tensors.operands_of(args), "function")
+    if result.cell.node is not None and (saved := _saved_arguments(cls, args)):
+        result.cell.node.saves = True
+        storages.save(result.cell.node, saved)
     return type(result)(result.cell)
+
+
+def _saved_arguments(cls: Class, args: list[Value]) -> list[Opaque]:
+    """Those that its `forward` hands to `save_for_backward` as they came."""
+    for method in cls.node.body:
+        if isinstance(method, ast.FunctionDef) and method.name == "forward":
+            nodes = list(ast.walk(method))
+            calls = (n for n in nodes if isinstance(n, ast.Call))
+            saved = (
+                a for call in calls if called_name(call) == "save_for_backward" for a in call.args
+            )
+            rebound = {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
+            names = {argument.id for argument in saved if isinstance(argument, ast.Name)} - rebound
+            given = zip(method.args.args[1:], args, strict=False)
+            return [value for name, value in given if name.arg in names and type(value) is Opaque]
+    return []
 
 
 def quiet_method(m: Machine) -> Native:

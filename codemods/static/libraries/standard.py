@@ -283,6 +283,12 @@ FUNCTIONS: dict[str, Handler] = {
 }
 
 
+# These ask the tensor itself, or only rearrange a list of them.
+_NO_CONVERSION = frozenset(
+    "shape ndim size isscalar iterable reshape squeeze swapaxes shuffle".split()
+)
+
+
 def _is_refused(function: str, value: Opaque) -> bool:
     if function.startswith("numpy."):
         return bool(value.cell.node and value.cell.node.sure)
@@ -293,7 +299,8 @@ def foreign(m: Machine, name: str, args: list[Value], kwargs: Keywords) -> Value
     """A function of a library that knows no tensors, so that no graph comes back from it."""
     result = tensors.fact()
     given = tensors.operands_of(args, kwargs)
-    for value in given if name.startswith("numpy.") else ():
+    converts = name.startswith("numpy.") and name.rpartition(".")[2] not in _NO_CONVERSION
+    for value in given if converts else ():
         storages.hand_over(m, value, "numpy")
     operands = [value for value in given if value.cell.node]
     if any(_is_refused(name, value) for value in operands):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Sequence
 
 from ...autograd.trace import (
@@ -10,6 +11,7 @@ from ...autograd.trace import (
     Node,
     Op,
     Optimizer,
+    Read,
     Receiver,
     Saved,
     Step,
@@ -18,6 +20,7 @@ from ...autograd.trace import (
     Write,
 )
 from ..abstract_values import Opaque, tensor
+from ..ast_facts import span_of
 from ..cells import Cell, View, ViewKind, memory_of, storage_of
 from ..machine import Machine, is_trainable
 
@@ -31,6 +34,23 @@ def save(node: Node | None, saved: Iterable[Opaque | Weights]) -> None:
             one.storage if isinstance(one, Weights) else storage_of(one.cell) for one in saved
         )
         node.saved = tuple([Saved(storage, node.time) for storage in storages])
+
+
+def read(m: Machine, value: Opaque, result: Opaque, expression: ast.expr) -> Opaque:
+    """Records that the expression gave `value`, which goes on as `result`."""
+    writer, frame = m.writer, m.frame
+    now = writer.tick()
+    obtained = writer.obtained[result] = writer.obtained.setdefault(value, now)
+    if frame.scope.entry is None and value.cell.kind not in ("number", "plain"):
+        span = span_of(expression, frame.scope.module.path)
+        writer.trace.reads.append(Read(now, span, frame.stack, _owned(value.cell), obtained))
+    return result
+
+
+def _owned(cell: Cell) -> Storage:
+    while cell.view is not None:
+        cell = cell.view.base
+    return storage_of(cell)
 
 
 def view_of(value: Opaque, node: Node | None, kind: ViewKind = "view") -> Opaque:
@@ -80,6 +100,8 @@ def write(
         return Opaque(cell)
     if event:
         event.node, event.protected, event.leaf = node, _is_protected(cell), _trainable_leaf(base)
+        if event.leaf is not None:
+            return target  # torch refuses, so the leaf stays one
     # The operands are saved before the write, and the result after it.
     node.saved = tuple(
         Saved(storage_of(one.cell), node.time if one is target else before)

@@ -24,6 +24,7 @@ from ..abstract_values import (
 from ..ast_facts import dotted, span_of
 from ..cells import Cell
 from ..guess import names
+from ..libraries import storages
 from ..machine import Machine
 from ..search import branches
 from ..search.initialisers import tested_for_unset
@@ -103,6 +104,8 @@ def _augmented(m: Machine, statement: ast.AugAssign) -> None:
         m.frame.site = target
         is_tensor = type(owner) is Opaque and owner.cell.kind == "tensor"
         old = owner if is_tensor else subscripts.get_item(m, owner, index)
+    if m.writer.takes_snapshots and type(old) is Opaque:
+        storages.read(m, old, old, target)
     right = m.evaluate(statement.value)
     m.frame.site = statement
     before = m.writer.clock

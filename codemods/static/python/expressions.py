@@ -24,7 +24,7 @@ from ..abstract_values import (
     unknown,
 )
 from ..ast_facts import called_name, span_of
-from ..libraries import collections, strings, tensors
+from ..libraries import collections, storages, strings, tensors
 from ..machine import Machine
 from ..search.branches import WRAPPING_NAMES
 from . import assignment, conditions, loops, operators, subscripts
@@ -46,8 +46,12 @@ def evaluate(m: Machine, expression: ast.expr) -> Value:
     cell = value.cell
     if cell.kind != "tensor" and (cell.node is None or cell.kind in ("number", "plain")):
         m.writer.gave_no_tensor.add(expression)
-    if cell.node is None:
-        return value
+    if m.writer.takes_snapshots:
+        return storages.read(m, value, _passed_on(m, value, expression), expression)
+    return value if value.cell.node is None else _passed_on(m, value, expression)
+
+
+def _passed_on(m: Machine, value: Opaque, expression: ast.expr) -> Opaque:
     frame, node = m.frame, value.node
     if node is None or frame.scope.entry:
         return value
@@ -57,7 +61,7 @@ def evaluate(m: Machine, expression: ast.expr) -> Value:
     if not node.live or (node.span is span and node.stack is frame.stack):
         return value
     form: Form = "returned" if type(expression) is ast.Call else "operator"
-    return Opaque(cell, m.writer.pass_on(node, span, frame.stack, form, m.grad.enabled))
+    return Opaque(value.cell, m.writer.pass_on(node, span, frame.stack, form, m.grad.enabled))
 
 
 def _unknown(m: Machine, node: ast.expr) -> Value:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from ...core.driver import Driver
-from ...core.faults import Fault, Lingering, Place, Scenario, Span
+from ...core.faults import Fault, Lingering, Overwrite, Place, Scenario, Span
 from ...detect.diagnose import diagnose
 from ...files.project import Project
 from ...files.sharing import sharing_of
@@ -41,7 +41,7 @@ def faults_of(start: Start, runs: list[Interpreter]) -> list[Fault]:
     """Each with its assumptions, and with how to bring it about."""
     sharing = cache(partial(sharing_of, start.project, start.entry))
     found = diagnose([m.writer.trace for m in runs], sharing)
-    if any(isinstance(fault, Lingering) and fault.route == "carried" for fault, _ in found):
+    if any(_needs_details(fault) for fault, _ in found):
         start = start._replace(takes_snapshots=True)
         runs = start.rerun(runs)
         found = diagnose([m.writer.trace for m in runs], sharing)
@@ -55,6 +55,11 @@ def faults_of(start: Start, runs: list[Interpreter]) -> list[Fault]:
         other = next((others[key] for key in fault.identities if key in others), None)
         faults.append(_explained(fault, other, runs[index], start.driver))
     return faults
+
+
+def _needs_details(fault: Fault) -> bool:
+    is_state = isinstance(fault, Lingering) and fault.route == "carried"
+    return is_state or isinstance(fault, Overwrite)
 
 
 def _explained(fault: Fault, by_use: Fault | None, m: Interpreter, driver: Driver | None) -> Fault:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from ...core.faults import Export, Overwrite
 from ...core.findings import Evidence, Method
 from ...live.history import History
 from ..trial import Trial
 from . import learning, preserved, shown, summed, symptoms
 from .comparison import Comparison, Unproven
 from .course import course_of
+from .same_program import check_runs_as_written
 
 
 def judge(trial: Trial, before: History, after: History, method: Method) -> Evidence:
@@ -16,6 +18,9 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
     The caller answers for the rest: that the changed statements ran, and that nothing else raised.
     """
     try:
+        if isinstance(trial.fault, Overwrite | Export):
+            was, passed = check_runs_as_written(trial, before, after)
+            return Evidence("verified", method, f"In the original, {was}.", tuple(passed))
         runs = Comparison(trial, summed.as_summed(trial, before), after, method)
         headline = symptoms.check_fault_is_gone(runs)
         symptoms.check_no_new_fault(runs)

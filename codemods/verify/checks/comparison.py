@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.faults import DRIVER, Leak, Severed, Span, overlaps
+from ...core.faults import DRIVER, REFUSALS, Fault, Leak, Overwrite, Severed, Span, overlaps
 from ...core.findings import Method, Verdict
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
@@ -68,8 +68,16 @@ class Comparison:
 
 def shows_fault(trial: Trial, before: History) -> bool:
     """Whether the original's run got as far as the fault, so that a second run is worth making."""
+    if trial.fault.is_refusal:
+        return bool(refusal_at(trial.fault, before))
     is_leak = isinstance(trial.fault, Leak)
     return bool(leaks(trial, before) if is_leak else faulty_backwards(trial, before))
+
+
+def refusal_at(fault: Fault, history: History) -> str:
+    """Torch's error, if it refused the fault's own statement."""
+    errors = (error for site, error in history.errors if overlaps(site, fault.used.span))
+    return next((error for error in errors if any(words in error for words in REFUSALS)), "")
 
 
 def faulty_backwards(trial: Trial, history: History) -> list[int]:
@@ -77,8 +85,8 @@ def faulty_backwards(trial: Trial, history: History) -> list[int]:
     indices = (
         history.at(fault.backward.span) if fault.backward and not isinstance(fault, Leak) else []
     )
-    if isinstance(fault, Severed):
-        return indices  # a lost term shows only beside the patched run
+    if isinstance(fault, Severed) or (isinstance(fault, Overwrite) and fault.kind == "silent"):
+        return indices  # it shows only beside another run
     return [k for k in indices if history.backwards[k].trouble in ("freed", "outdated", "stale")]
 
 

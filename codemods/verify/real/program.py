@@ -77,7 +77,9 @@ class RealProgram:
         if compiles(ended.recordings):
             compiled = self._once(project, overlay, is_patched, with_compile=True)
         run, text = Run(ended, compiled), self._command.text
-        if not is_patched and (_is_broken(run) or (run.was_held_back and not run.trained)):
+        if not is_patched and (
+            (_is_broken(run) and not run.refusal) or (run.was_held_back and not run.trained)
+        ):
             output = textwrap.indent(run.output, "    ") or "    (none)"
             raise SetupError(
                 f"--run: `{text}` failed with exit status {run.status}, and not on a fault of a "

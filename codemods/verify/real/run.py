@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Literal
 
-from ...core.faults import Leak, Reuse, Span
+from ...core.faults import REFUSALS, Leak, Reuse, Span
 from ...detect.wrappers import hazards
 from ...live.reading import Reading, Sighting, Unexplained
 from ...live.tracing import Traced
@@ -56,6 +56,12 @@ class Run:
     @property
     def failed(self) -> bool:
         return bool(self.status) and not self.was_held_back
+
+    @property
+    def refusal(self) -> str:
+        """Torch's error, if the program died of a write or an export that it refuses."""
+        is_refusal = self.failed and any(words in self.last_words for words in REFUSALS)
+        return self.last_words if is_refusal else ""
 
     @property
     def was_held_back(self) -> bool:

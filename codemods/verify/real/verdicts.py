@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -65,6 +66,8 @@ def _with_compile_on(before: Run, after: Run, compiled: Run) -> Evidence | None:
 def _by_probed_runs(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -> Evidence:
     if after.failed and not (after.went_past_a_crash and before.failed):
         return _evidence("refuted", f"With the repair, the program failed: {after.last_words}.")
+    if trial.fault.is_refusal:
+        return _past_refusal(trial, before, after)
     patched = {traced.recording["process"]: traced for traced in after.processes}
     loop = trial.fault.loop if isinstance(trial.fault, Leak) else None
     moved = loop and shift_span(loop, trial.edits, trial.before, trial.after)
@@ -93,6 +96,24 @@ def _by_probed_runs(trial: Trial, before: Run, after: Run, repeat: Callable[[], 
     if verdicts:
         return verdicts[0][0]
     return _evidence("inconclusive", "The real program did not show the fault in this run.")
+
+
+def _past_refusal(trial: Trial, before: Run, after: Run) -> Evidence:
+    """The original died at its statement, so it may have recorded nothing."""
+    span = trial.fault.used.span
+    if (
+        not before.refusal
+        or f'{os.path.basename(span.path)}", line {span.line}' not in before.output
+    ):
+        return _evidence("inconclusive", "The real program did not show the fault in this run.")
+    if unrun := _unreached(trial, after):
+        return _evidence("inconclusive", f"The real program never reached {where(unrun)}.")
+    was, now = (
+        run.processes[0].history if run.processes else History([], []) for run in (before, after)
+    )
+    evidence = judge(trial, replace(was, errors=[(span, before.refusal)]), now, "run")
+    is_shown = evidence.verdict == "verified" and after.processes
+    return _with_extent(evidence, after.processes[0]) if is_shown else evidence
 
 
 def _history(traced: Traced, loop: Span | None) -> History:

@@ -79,6 +79,11 @@ def _register(module: nn.Module, name: str, parameter: Any) -> None:
         state.outgrow()
 
 
+def _cloned(tensor: torch.Tensor) -> torch.Tensor:
+    with unwatched():
+        return tensor.detach().clone()
+
+
 def set_up() -> tuple[Control, Outside, dict[str, Any]]:
     """For the rest of this process's life."""
     state.is_meta = stage.plan["rung"] == "meta"
@@ -95,6 +100,8 @@ def set_up() -> tuple[Control, Outside, dict[str, Any]]:
     nn.modules.module.register_module_parameter_registration_hook(_register)
     register_optimizer_step_pre_hook(training.before_step)
     register_optimizer_step_post_hook(training.after_step)
+    if stage.plan["clones_saved"]:
+        torch.autograd.graph.saved_tensors_hooks(_cloned, lambda saved: saved).__enter__()
     Watch().__enter__()  # type: ignore[no-untyped-call]
     control = Loops()
     builtins = {
