@@ -59,7 +59,8 @@ for chunk in stream:
 ```
 
 **Repair.** The state is detached at the boundary between steps, never inside the span that one
-backward covers. Tuples, named tuples and `None` are handled. State that the project resets
+backward covers. Tuples, named tuples and `None` are handled, and a library's state of unknown
+shape goes through a small function that the patch adds. State that the project resets
 between batches elsewhere is reset by the same call. A list of earlier steps' losses or
 log-probabilities is emptied, and a reset of an attribute that nothing reads is redirected.
 

@@ -38,9 +38,11 @@ for batch in loader:
     outputs.append(model(batch).cpu())   # repaired: model(batch).detach().cpu()
 ```
 
-**Repair.** `.detach()` on what is stored; where that may be no tensor and the loop trains nothing,
-`no_grad` around the loop. A container whose contents reach a backward on any path, such as the
-log-probabilities of an episode, is left alone.
+**Repair.** `.detach()` on what is stored, if that is a proven tensor; otherwise `no_grad` around a
+loop that trains nothing, or a form that takes any value. An evaluation with several leaks, or with
+one inside a function that others can import, is one finding and one `no_grad` around its loop or
+call. A container whose contents reach a backward on any path, such as the log-probabilities of an
+episode, is left alone.
 
 **Cannot see.** Containers from outside the project, loops within one network's `forward`, and the
 second and later results of a network from outside the project, which may have no graph.

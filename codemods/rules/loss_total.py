@@ -47,8 +47,9 @@ for batch in loader:
     running += loss                  # repaired: running += loss.item()
 ```
 
-**Repair.** `.item()` on the term if it is a scalar and every later use takes a float, otherwise
-`.detach()`. A total that is also the loss is split into this step's loss and a number where the
+**Repair.** `.item()` on the term if it is a proven scalar, every use takes a float, and no divisor
+can be zero; otherwise `.detach()`.
+A total that is also the loss is split into this step's loss and a number where the
 log reports a total over several steps, and is reset otherwise.
 
 **Cannot see.** A meter from outside the project. A function that nothing in sight calls is only
