@@ -11,7 +11,7 @@ from ..rewrites.dataflow import path_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .phrases import listed
 from .preamble import import_of_torch, name_of_torch
-from .proof.uses import Uses
+from .proof.uses import allow_cut_of_statement
 from .proposals import Attempts, Proposal, attempt, checkpoint_at, file_at, loop_of
 from .reconnect import without_new_leaves
 
@@ -30,13 +30,26 @@ def _whole_evaluation(project: Project, fault: Leak) -> Proposal:
         statement = file.statement(fault.caller.span)
         if hasattr(statement, "body") and not isinstance(statement, ast.For):
             raise CannotRewrite("the call heads a block, all of which `no_grad` would take in")
+        if _is_shown(project, file, statement):
+            raise CannotRewrite("under `no_grad` the cell would no longer show this value")
     else:
         file, statement = loop_of(project, fault)
     if any(isinstance(n, ast.Yield | ast.YieldFrom | ast.Await) for n in ast.walk(statement)):
         raise CannotRewrite("`no_grad` around code that yields would reach its caller too")
     for leak in (fault, *fault.others):
-        Uses(project, fault, [], leak.reach).allow_cut()
+        allow_cut_of_statement(project, leak, file.span(statement))
     return without_autograd(file, statement)
+
+
+def _is_shown(project: Project, file: ParsedFile, statement: ast.stmt) -> bool:
+    """A notebook shows the value of an expression that ends its cell."""
+    source, body = project.source(file.path), file.tree.body
+    if not (source.is_notebook and isinstance(statement, ast.Expr) and statement in body):
+        return False
+    own, *following = (
+        source.locate(file.extent(one)[0]).cell for one in body[body.index(statement) :][:2]
+    )
+    return own not in following and path_of(getattr(statement.value, "func", statement)) != "print"
 
 
 def no_grad(file: ParsedFile) -> Template:

@@ -1,5 +1,7 @@
 """An evaluation gets one `no_grad`, and code that others import gets no cut."""
 
+import json
+
 import gradmend
 import pytest
 from harness import write_files
@@ -115,3 +117,17 @@ def test_a_list_that_the_author_keeps_on_purpose_keeps_its_graphs(tmp_path):
 def test_selecting_one_rule_still_finds_its_part(tmp_path):
     result = gradmend.check(write_files(tmp_path, {"score.py": SCRIPT}), select=["loss-total"])
     assert places(result.findings) == [("score.py", 9)]
+
+
+@pytest.mark.parametrize(("cell", "is_patched"), [(ROLL, True), (ROLL.partition("= ")[2], False)])
+def test_a_cell_goes_on_showing_its_last_value(cell, is_patched, tmp_path):
+    cells = [{"cell_type": "code", "metadata": {}, "source": code} for code in (EXAMPLE, cell)]
+    notebook = json.dumps({"cells": cells, "nbformat": 4})
+    (finding,), _ = mend(tmp_path, {"rollers.py": LIBRARY, "example.ipynb": notebook})
+    assert (finding.fix is not None) == is_patched
+
+
+def test_a_handler_that_trains_on_the_result_keeps_autograd_on(tmp_path):
+    handler = "try:\n    save()\nexcept OSError:\n    result.sum().backward()\n"
+    (finding,), _ = mend(tmp_path, {"rollers.py": LIBRARY, "example.py": EXAMPLE + ROLL + handler})
+    assert finding.fix is None and "backward" in finding.why_no_patch

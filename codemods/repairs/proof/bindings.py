@@ -3,35 +3,47 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import TypeVar
 
 from ...rewrites.dataflow import binds, path_of
 from ...rewrites.parsed_file import ParsedFile
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
 def last_name(node: ast.AST) -> str:
     return str(getattr(node, "attr", getattr(node, "id", "")))
 
 
+@lru_cache(maxsize=32)
+def _index(file: ParsedFile) -> dict[str, list[ast.AST]]:
+    """Variables, parameters, attributes, functions and declarations, by name."""
+    index: dict[str, list[ast.AST]] = defaultdict(list)
+    for node in ast.walk(file.tree):
+        match node:
+            case ast.Name(name) | ast.Attribute(attr=name) | ast.arg(name) | ast.FunctionDef(name):
+                index[name].append(node)
+            case ast.Global(names) | ast.Nonlocal(names):
+                for name in names:
+                    index[name].append(node)
+    return index
+
+
+def named(file: ParsedFile, name: str, kind: type[_Node]) -> list[_Node]:
+    return [node for node in _index(file).get(name, ()) if isinstance(node, kind)]
+
+
 def scope_of(file: ParsedFile, node: ast.AST, name: str) -> ast.AST:
     """The function whose variable this is, or else the module."""
-    for outer in file.lineage(node):
-        if isinstance(outer, Function):
-            own = list(ast.walk(outer))
-            declared = (n for n in own if isinstance(n, ast.Global | ast.Nonlocal))
-            if any(name in one.names and file.function(one) is outer for one in declared):
-                continue
-            if any(_introduces(n, name) and file.function(n) is outer for n in own):
-                return outer
-    return file.tree
-
-
-def _introduces(node: ast.AST, name: str) -> bool:
-    if isinstance(node, ast.Name):
-        return node.id == name and isinstance(node.ctx, ast.Store)
-    return isinstance(node, ast.arg) and node.arg == name
+    stores = [one for one in named(file, name, ast.Name) if isinstance(one.ctx, ast.Store)]
+    declared = (*named(file, name, ast.Global), *named(file, name, ast.Nonlocal))
+    owners = set(map(file.function, (*stores, *named(file, name, ast.arg))))
+    owners -= set(map(file.function, declared))
+    return next((outer for outer in file.lineage(node) if outer in owners), file.tree)
 
 
 def mentions(file: ParsedFile, node: ast.expr) -> list[ast.expr]:
@@ -40,14 +52,13 @@ def mentions(file: ParsedFile, node: ast.expr) -> list[ast.expr]:
         entries = (file.parent(owner) for owner in mentions(file, node.value))
         return [one for one in entries if isinstance(one, ast.Subscript) and _may_meet(one, node)]
     if isinstance(node, ast.Attribute):
-        found = (n for n in ast.walk(file.tree) if isinstance(n, ast.Attribute))
-        return [n for n in found if n.attr == node.attr and not is_called(file, n)]
+        return [n for n in named(file, node.attr, ast.Attribute) if not _is_called(file, n)]
     if not isinstance(node, ast.Name):
         return []
     scope = scope_of(file, node, node.id)
-    named = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == node.id]
-    own = {f: scope_of(file, f, node.id) is scope for f in set(map(file.function, named))}
-    return [n for n in named if own[file.function(n)]]
+    found = named(file, node.id, ast.Name)
+    own = {f: scope_of(file, f, node.id) is scope for f in set(map(file.function, found))}
+    return [n for n in found if own[file.function(n)]]
 
 
 def _may_meet(one: ast.Subscript, other: ast.Subscript) -> bool:
@@ -55,7 +66,7 @@ def _may_meet(one: ast.Subscript, other: ast.Subscript) -> bool:
     return len(keys) < 2 or keys[0] == keys[1]
 
 
-def is_called(file: ParsedFile, node: ast.AST) -> bool:
+def _is_called(file: ParsedFile, node: ast.AST) -> bool:
     return getattr(file.parent(node), "func", None) is node
 
 
@@ -98,14 +109,14 @@ def may_be_constant(file: ParsedFile, node: ast.AST) -> ast.Constant | None:
     if any(path_of(part) == node.id for test in guards for part in ast.walk(test)):
         return None
     for statement in statements_before(file, node):
-        named = [n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id == node.id]
-        if isinstance(statement, Function | ast.ClassDef) or not named:
+        found = [n for n in named(file, node.id, ast.Name) if file.encloses(statement, n)]
+        if isinstance(statement, Function | ast.ClassDef) or not found:
             continue
-        for one in named:
+        for one in found:
             value = value_given(file, one) if isinstance(one.ctx, ast.Store) else None
             if isinstance(value, ast.Constant):
                 return value
-        is_used = any(isinstance(file.parent(one), ast.Attribute | ast.AugAssign) for one in named)
+        is_used = any(isinstance(file.parent(one), ast.Attribute | ast.AugAssign) for one in found)
         if always_binds(statement, node.id) or (is_used and not hasattr(statement, "body")):
             break
     return None
@@ -122,5 +133,6 @@ def argument_for(call: ast.Call, function: Function, name: str) -> ast.expr | No
 
 
 def calls_of(file: ParsedFile, name: str) -> list[ast.Call]:
-    calls = (node for node in ast.walk(file.tree) if isinstance(node, ast.Call))
-    return [call for call in calls if last_name(call.func) == name]
+    callees = (*named(file, name, ast.Name), *named(file, name, ast.Attribute))
+    calls = (file.parent(callee) for callee in callees if _is_called(file, callee))
+    return [call for call in calls if isinstance(call, ast.Call)]

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Collection
 
-from ...core.faults import Fault, Reach, Span
+from ...core.faults import Fault, Leak, Reach, Span
 from ...files.project import Project
 from ...files.sharing import is_imported
 from ...rewrites.dataflow import path_of
@@ -20,6 +20,7 @@ from .bindings import (
     calls_of,
     last_name,
     mentions,
+    named,
     scope_of,
     statements_before,
 )
@@ -48,18 +49,24 @@ class Uses:
         sources: Collection[Span],
         reach: Reach,
         gone: Collection[Span] = (),
+        through_calls: bool = True,
     ) -> None:
-        """The patch changes `sources`, and replaces the reads that are `gone`."""
+        """The patch changes `sources`, and replaces the reads that are `gone`.
+
+        Without `through_calls` it changes nothing for the other users of the functions on the way.
+        """
         reached = self._reached = frozenset(reach.values)
         self._project, self._calls = project, frozenset(reach.calls)
         entry = fault.scenario.entry if fault.scenario else fault.used.span.path
-        # Without them only these objects change, and a method may be reading another's attribute.
-        self._changes_code = bool(sources)
         self._is_shared = any(is_imported(span.path, entry) for span in sources)
         places = (span for place in fault.places for span in place.spans)
         by_path = {span.path: span for span in (*sources, *reached, *places) if span.is_in_file}
         self._files = {path: file_at(project, span) for path, span in by_path.items()}
-        nodes = [(self._files[s.path], s) for s in sorted({*sources, *reached}) if s.is_in_file]
+        nodes = [
+            (self._files[s.path], s)
+            for s in sorted({*sources, *(reached if through_calls else ())})
+            if s.is_in_file
+        ]
         found = [(file, node) for file, span in nodes if (node := file.at(span))]
         statements = [file.statement(node) for file, node in found if _adds(node)]
         self._divisors = Divisors(list(self._files.values()), statements)
@@ -161,14 +168,11 @@ class Uses:
 
     def _enter(self, call: ast.Call, argument: ast.AST, slots: Slots) -> None:
         for file in self._files.values():
-            for function in ast.walk(file.tree):
-                if isinstance(function, Function) and function.name == last_name(call.func):
-                    self._pending += [
-                        (file, name, slots)
-                        for name in ast.walk(function)
-                        if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)
-                        if argument_for(call, function, name.id) is argument
-                    ]
+            for function in named(file, last_name(call.func), ast.FunctionDef):
+                for one in (*function.args.args, *function.args.kwonlyargs):
+                    if argument_for(call, function, one.arg) is argument:
+                        reads = named(file, one.arg, ast.Name)
+                        self._read(file, [n for n in reads if file.encloses(function, n)], slots)
 
     def _leave(self, function: ast.AST, slots: Slots) -> None:
         if isinstance(function, Function):
@@ -190,7 +194,7 @@ class Uses:
                 self._hold(file, owner, (_constant(key), *slots))
             case ast.Attribute(attr=name):
                 self._expose(name)
-                for other in self._files.values() if self._changes_code else ():
+                for other in self._files.values():
                     self._read(other, mentions(other, target), slots)
             case ast.Name(name):
                 if scope_of(file, target, name) is file.tree:
@@ -215,6 +219,12 @@ class Uses:
                 if name in re.findall(r"\w+", code):
                     self._tensor = _NEEDS_TENSOR
                     self._graph = _NEEDS_GRAPH if _DIFFERENTIATES.search(code) else self._graph
+
+
+def allow_cut_of_statement(project: Project, leak: Leak, statement: Span) -> None:
+    """Raises where code that no run reached may need a graph that this statement builds."""
+    sources = list(filter(statement.contains, leak.reach.values))
+    Uses(project, leak, sources, leak.reach, through_calls=False).allow_cut()
 
 
 def _adds(node: ast.AST) -> bool:
