@@ -1,4 +1,6 @@
-"""`--run` on programs that compile, and on weights that a library computes."""
+"""`--run` on programs that compile or distribute, and on weights that a library computes."""
+
+import sys
 
 from gradmend.verify.trial import Trial
 from real_runs import PYTHON, write_project
@@ -32,10 +34,38 @@ def test_a_crash_that_needs_the_compiler_is_found_and_refutes_the_flag(watch):
     patched = watched.project.patched(edits)
     evidence = watched.program.verify(Trial(fault, "retain", watched.project, patched, edits))
     assert (evidence.verdict, evidence.rung) == ("refuted", "program")
+    assert "donated buffers" in evidence.headline
     # A program that has the flag already gets a finding for it.
     (refused,) = watched.program.faults(patched)
     assert refused.wrapped.refuses_retain and not watched.program.run(patched).unexplained
     assert watched.program.run(patched).compiled.steps == 4
+
+
+def test_a_run_knows_a_replica_and_refutes_the_flag_even_with_one_rank(watch, monkeypatch):
+    main = """
+        import torch
+
+        store = torch.distributed.HashStore()
+        torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+        net = torch.nn.Linear(2, 2)
+        model = torch.nn.parallel.DistributedDataParallel(net)
+        solver = torch.optim.SGD(net.parameters(), lr=0.1)
+        for x in torch.randn(3, 4, 2):
+            solver.zero_grad()
+            y = model(x).tanh()
+            y.sum().backward()
+            y.mean().backward()
+            solver.step()
+    """
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    watched = watch({"main.py": main})
+    (fault,) = watched.faults
+    assert fault.wrapped.by == "ddp" and len(fault.wrapped.together) == 2
+    edits = (watched.edit("y.sum().backward()", "y.sum().backward(retain_graph=True)"),)
+    trial = Trial(fault, "retain", watched.project, watched.project.patched(edits), edits)
+    evidence = watched.program.verify(trial)
+    assert evidence.verdict == "refuted" and "drift apart" in evidence.headline
+    assert watched.program.launches == 2  # it compiles nothing
 
 
 def test_a_computed_weight_is_neither_frozen_nor_pruned_again(tmp_path, gradmend):

@@ -30,13 +30,16 @@ def _evidence(verdict: Verdict, headline: str) -> Evidence:
 
 def conclude(trial: Trial, before: Run, after: Run, repeat: Callable[[], Run]) -> Evidence:
     """`repeat` runs the text before the repair once more."""
-    evidence = _by_probed_runs(trial, before, after, repeat)._replace(rung="program")
-    if evidence.verdict == "refuted" or after.compiled is None:
-        return evidence
-    if objection := _with_compile_on(before, after, after.compiled):
+    objection = _with_compile_on(before, after, after.compiled) if after.compiled else None
+    if objection and objection.verdict == "refuted":
         return objection
-    if evidence.verdict != "verified":
+    evidence = _by_probed_runs(trial, before, after, repeat)._replace(rung="program")
+    if evidence.verdict == "refuted":
         return evidence
+    if hazards := after.hazards - before.hazards:  # of a wrapper that the analysis may not see
+        return _evidence("refuted", f"The repair {min(hazards)}.")
+    if objection or evidence.verdict != "verified" or after.compiled is None:
+        return objection or evidence
     confirmed = f"It also ran with `torch.compile` on, for {counted(after.compiled.steps, 'step')}."
     return evidence._replace(passed=(*evidence.passed, confirmed))
 
