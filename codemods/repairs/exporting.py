@@ -27,6 +27,10 @@ def propose(project: Project, fault: Export) -> Attempts:
         yield from attempt(_with_cuts, project, cuts)
     if fault.to == "deepcopy":
         yield from attempt(_store_detached, project, fault)
+    elif fault.used.span.is_in_file:
+        file = file_at(project, fault.used.span)
+        for argument in getattr(file.at(fault.used.span), "args", ()):
+            yield from attempt(_with_cuts, project, (Cut(file.span(argument), doubt="anything"),))
 
 
 def _in_torch(project: Project, fault: Export) -> Proposal:

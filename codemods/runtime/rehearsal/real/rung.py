@@ -16,6 +16,7 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
+from ...recorder.recorder import trouble_of
 from ..control import Control
 from ..importer import Outside
 from ..messages import Observations, Site
@@ -52,7 +53,9 @@ def _failed(site: Site, *caught: Any) -> None:
     assert error is not None
     if isinstance(error, MemoryError) or "allocate memory" in str(error):
         state.is_large = True
-    if state.is_trying:
+    # A custom `backward` is where torch finds its saved tensors spoilt or freed.
+    is_of_backward = isinstance(error, RuntimeError) and trouble_of(error) in ("freed", "outdated")
+    if state.is_trying or is_of_backward:
         raise error
     if not isinstance(error, StopIteration) or not isinstance(error, caught):
         stage.record_error(site, error)
