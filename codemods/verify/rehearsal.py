@@ -19,7 +19,7 @@ from ..live.routes import read_history
 from ..runtime.rehearsal.messages import Found, Plan, RehearsalResult
 from .behaviour import Behaviour
 from .checks import judge
-from .checks.comparison import faulty_backwards, shows_fault, where
+from .checks.comparison import shows_fault, where
 from .outline import Crossing, ways_to
 from .plans import Choices, attempts, write_plan
 from .trial import Trial
@@ -232,14 +232,14 @@ class _Inquiry:
         if objection := self._new_error(before.outcome, after.outcome):
             has_raised = len(after.outcome["errors"]) > len(before.outcome["errors"])
             return Decision(objection, after.history, has_raised)
-        histories = _on_one_course(self._trial, before.history, after.history)
+        original = before.history
         if isinstance(self._trial.fault, Overwrite) and self._trial.fault.backward:
             seen = before.history.observations
             if not (seen and seen["has_numbers"]):
                 return Decision(_evidence("inconclusive", _NEEDS_NUMBERS))
             unspoilt = self._run(replace(choices, clones_saved=True), patched=False).history
-            histories = replace(before.history, unspoilt=unspoilt), after.history
-        evidence = judge(self._trial, *histories, "rehearsal")
+            original = replace(original, unspoilt=unspoilt)
+        evidence = judge(self._trial, original, after.history, "rehearsal")
         if evidence.verdict == "verified":
             evidence = self._take_detours(choices, after.outcome) or evidence
         return Decision(evidence, after.history)
@@ -314,17 +314,6 @@ def _check_fit(choices: Choices, outcomes: list[RehearsalResult]) -> None:
     is_spent = len(runs) > _MOST_REAL_RUNS or sum(runs.values()) - seen["work"] > _MOST_REAL_WORK
     if is_unfit or is_spent:
         raise _Unfit(Choices("stand-ins"))
-
-
-def _on_one_course(trial: Trial, before: History, after: History) -> tuple[History, History]:
-    """Past the fault, other numbers may take a run another way, as through a longer episode."""
-    if before.observations and after.observations and trial.effect != "merge":
-        faulty = faulty_backwards(trial, before)
-        marks = zip(before.observations["marks"], after.observations["marks"], strict=False)
-        parting = next((k for k, (was, now) in enumerate(marks) if was[1] != now[1]), None)
-        if faulty and parting is not None and parting > faulty[0]:
-            return before.first(parting), after.first(parting)
-    return before, after
 
 
 def _sites(outcome: RehearsalResult) -> set[Span]:

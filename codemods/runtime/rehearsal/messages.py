@@ -62,6 +62,7 @@ class Observations(TypedDict):
     # for values that came from a fake.
     shown: list[tuple[Site, int, list[Shown] | None]]
     shown_before: dict[str, int]  # for each error, how many of those came before it
+    doubts: int  # how often a test asked for the truth of a fake
     # At each backward and at the end: digests of the state of the random generators, and of the
     # turns that the program took on account of its numbers.
     marks: list[tuple[int, int]]

@@ -33,10 +33,16 @@ class Comparison:
         self.unchecked: list[str] = []
         self._undo = inverse(trial.edits, trial.before)
         self.patched = self._patched_spans()
-        faulty = faulty_backwards(trial, before)
+        faulty = _faulty_backwards(trial, before)
+        parting = _parting(before, after) if trial.effect != "merge" else None
+        # Past the fault, other numbers may take a run another way, as through a longer episode.
+        has_parted = bool(faulty) and parting is not None and parting > faulty[0]
+        if has_parted:
+            self.paired = self.paired[:parting]
         self.faulty = [index for index in faulty if index in self.paired]
         # The real program stops at its failure, and may have been stopped at another point.
-        if method == "rehearsal" and len(before.backwards) != len(after.backwards):
+        is_as_long = len(before.backwards) == len(after.backwards)
+        if method == "rehearsal" and not (is_as_long or has_parted):
             raise Unproven("inconclusive", "The two runs did not make the same backward passes.")
         if faulty and not self.faulty:
             raise Unproven("inconclusive", "The patched run ended before it met the fault.")
@@ -66,12 +72,20 @@ class Comparison:
         return where(self.in_original(self.after.backwards[index].site))
 
 
+def _parting(before: History, after: History) -> int | None:
+    """The first backward before which a test on a tensor or a loop's end went another way."""
+    if before.observations is None or after.observations is None:
+        return None
+    marks = zip(before.observations["marks"], after.observations["marks"], strict=False)
+    return next((k for k, (was, now) in enumerate(marks) if was[1] != now[1]), None)
+
+
 def shows_fault(trial: Trial, before: History) -> bool:
     """Whether the original's run got as far as the fault, so that a second run is worth making."""
     if trial.fault.is_refusal:
         return bool(refusal_at(trial.fault, before))
     is_leak = isinstance(trial.fault, Leak)
-    return bool(leaks(trial, before) if is_leak else faulty_backwards(trial, before))
+    return bool(leaks(trial, before) if is_leak else _faulty_backwards(trial, before))
 
 
 def refusal_at(fault: Fault, history: History) -> str:
@@ -80,7 +94,7 @@ def refusal_at(fault: Fault, history: History) -> str:
     return next((error for error in errors if any(words in error for words in REFUSALS)), "")
 
 
-def faulty_backwards(trial: Trial, history: History) -> list[int]:
+def _faulty_backwards(trial: Trial, history: History) -> list[int]:
     fault = trial.fault
     indices = (
         history.at(fault.backward.span) if fault.backward and not isinstance(fault, Leak) else []

@@ -10,6 +10,7 @@ from ...runtime.rehearsal.messages import Shown
 from .comparison import Comparison, Unproven, counted, same, where
 
 _TOLERANCE = 1e-4  # a total of floats has more digits than one of tensors
+_LEAST = 1e-5  # what rounding may leave of terms that cancel
 _COARSE = {"torch.float16": 1e-2, "torch.bfloat16": 5e-2}
 
 
@@ -35,7 +36,8 @@ def _difference(first: Sequence[Shown], second: Sequence[Shown]) -> str:
         tolerance = max(_COARSE.get(dtype, _TOLERANCE) for dtype in (old_type, new_type))
         for one, other in zip(old_numbers, numbers, strict=False):
             if not (
-                same(one, other, tolerance) or abs(one - other) <= 1.01 * max(old_slack, slack)
+                same(one, other, tolerance)
+                or abs(one - other) <= 1.01 * max(old_slack, slack, _LEAST)
             ):
                 return "value"
     return ""
@@ -47,6 +49,10 @@ def check_shown(runs: Comparison, horizon: int) -> None:
     if before is None or after is None or runs.trial.effect not in ("cut", "retain"):
         return
     if not before["has_numbers"]:
+        return
+    if before["doubts"] != after["doubts"] and runs.trial.makes_numbers:
+        # A tensor makes a tensor of a fake, and a float does not, so a test may go another way.
+        runs.unchecked.append("what the program shows, as that depends on data out of sight")
         return
     # Past an error that the repair ends, the original has nothing right to show.
     ended = [

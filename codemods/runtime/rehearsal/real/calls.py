@@ -33,6 +33,7 @@ _NOISE = frozenset(
     """rand randn randint randperm rand_like randn_like randint_like normal normal_ uniform
     uniform_ random standard_normal gauss""".split()
 )
+_SEEDED = frozenset("seed manual_seed Random RandomState default_rng SeedSequence PCG64".split())
 _RATES = {"lr": 0.01, "max_lr": 0.01, "gamma": 0.9, "p": 0.1}
 _RESIZING = ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop", "Scale")
 _CONFIGURED = (nn.Module, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
@@ -69,8 +70,12 @@ def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     owner = getattr(function, "__self__", None)
     home = getattr(function, "__module__", None) or type(function if owner is None else owner)
     package = getattr(home, "__module__", home).partition(".")[0]
-    computes = package in _COMPUTING
-    if computes and not state.depth and getattr(function, "__name__", "") in _NOISE:
+    computes, name = package in _COMPUTING, getattr(function, "__name__", "")
+    if computes and name in _SEEDED and not isinstance(owner, torch.Generator):
+        seed = next(iter((*args, *kwargs.values())), None)
+        if seed is None or isinstance(seed, Fake):
+            args, kwargs = (0,), {}  # or the two runs would differ
+    if computes and not state.depth and name in _NOISE:
         state.draws[stage.statement] += 1
     if (computes or package == "builtins") and next(within((args, kwargs), Fake), None) is not None:
         if computes:
@@ -78,7 +83,8 @@ def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
         return _call_builtin(function, args, kwargs)
     result = function(*args, **kwargs)
     is_legacy = function is torch.Tensor or isinstance(function, _TENSOR_TYPE)
-    if is_legacy and all(isinstance(size, (int, torch.Size)) for size in args):
+    is_new = name == "new" and isinstance(owner, torch.Tensor)
+    if (is_legacy or is_new) and all(isinstance(size, (int, torch.Size)) for size in args):
         result.zero_()  # or the two runs would differ
     return moved(result) if is_legacy or function is torch.from_numpy else result
 
@@ -89,6 +95,8 @@ def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if not fakes:
         return function(*args, **kwargs)
+    if name in ("backward", "grad", "set_grad_enabled"):
+        return _call_with_flags(function, args, kwargs)
     is_class = isinstance(function, type) and issubclass(function, _CONFIGURED)
     if is_class or (name in ("__init__", "add_param_group") and isinstance(owner, _CONFIGURED)):
         return _configure(function, args, kwargs)
@@ -96,7 +104,7 @@ def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any
         return owner
     if isinstance(owner, nn.Module):
         return _call_module_method(function, owner, args, kwargs)
-    if isinstance(owner, _CONFIGURED) or name.startswith(("clip_grad", "set_grad")):
+    if isinstance(owner, _CONFIGURED) or name.startswith("clip_grad"):
         return _configure(function, args, kwargs) if name != "load_state_dict" else None
     for setting in ("device", "dtype", "generator"):
         if isinstance(kwargs.get(setting), Fake):
@@ -119,11 +127,17 @@ def _compute(function: Any, package: str, args: Arguments, kwargs: dict[str, Any
         result = joined(name, args, fakes)
         result.is_tracked |= carries_graph(args)
         return result
-    with unwatched():
-        result = with_fakes(function, args, kwargs)
-        if not state.is_trying:
-            record(result)
-    return result
+    return with_fakes(function, args, kwargs)
+
+
+def _call_with_flags(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    """An unknown flag, as in `retain_graph=k < len(rows) - 1`, is there to be true."""
+    if function is torch.set_grad_enabled:
+        return function(True)
+    flags = {k: True for k in ("retain_graph", "create_graph") if isinstance(kwargs.get(k), Fake)}
+    if next(within((args, {**kwargs, **flags}), Fake), None) is not None:
+        leave("an operand of a backward pass")
+    return function(*args, **{**kwargs, **flags})
 
 
 def _size(fake: Fake) -> Any:
@@ -196,6 +210,12 @@ def _call_builtin(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any
             return batch
         if function in (iter, sorted, reversed, sum, min, max, list, tuple):
             return first.derived("")
+    if function is range:
+        guessed = range(*map(operator.index, args))
+        step = guessed.step  # guesses may leave it too short to show a second turn
+        return (
+            guessed if len(guessed) > 1 else range(guessed.start, guessed.start + SIZE * step, step)
+        )
     if function is isinstance:
         return _is_instance(*args)
     if function is type and isinstance(first, Fake):
@@ -225,7 +245,7 @@ def _call_fake(callee: Fake, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if is_training or stage.call_site in stage.owners:
         leave("the model or its optimizer")
     if owner is not None and _may_be_tensor_method(name, args):
-        if not owner.is_batch:
+        if not owner.is_batch and next(within(args, (torch.Tensor, float)), None) is not None:
             show(*args, **kwargs)  # as in `meter.add(loss)`
         return _call_tensor_method(owner, name, args, kwargs)
     if name in HANDING_BACK and args:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import random
 import types
 from typing import Any
 
@@ -42,14 +43,18 @@ _OF_TORCH = frozenset(
 _CONSTANTS = (float, torch.dtype, torch.layout, torch.memory_format)
 # The models of what torch does well enough by itself.
 _NEEDLESS_MODELS = ("hooks", "pruning")
+_INITIALISED = {"numpy.empty": "numpy.zeros", "numpy.empty_like": "numpy.zeros_like"}
 _MISSING = object()
 
 
-def _seeded(function: Any) -> Any:
-    def call(seed: Any = None, *args: Any, **kwargs: Any) -> Any:
-        return function(0 if seed is None or isinstance(seed, Fake) else seed, *args, **kwargs)
-
-    return call
+def _sample(population: Any, k: Any) -> Any:
+    """A short run may not have filled a replay memory, so entries repeat if they must."""
+    if isinstance(population, Fake):
+        return population.derived(" sample")
+    count = k.length if isinstance(k, Fake) else k
+    if count > len(population):
+        return random.choices(population, k=count)
+    return random.sample(population, count)
 
 
 def _collective(tensor: Any, *_: Any, **__: Any) -> None:
@@ -57,14 +62,13 @@ def _collective(tensor: Any, *_: Any, **__: Any) -> None:
         raise TypeError("a collective needs a tensor")
 
 
-_SEEDED = """random.seed numpy.random.seed numpy.random.default_rng numpy.random.RandomState
-    torch.manual_seed""".split()
 _REPLACED: dict[str, Any] = {
     "argparse.ArgumentParser": utilities.ArgumentParser,
     "argparse.Namespace": types.SimpleNamespace,
     "types.SimpleNamespace": types.SimpleNamespace,
     "types.MethodType": types.MethodType,
     "builtins.range": range,
+    "random.sample": _sample,
     "tyro.cli": utilities.from_defaults,
     "torch.cuda.is_available": lambda: False,
     "torch.jit.is_scripting": lambda: False,
@@ -128,13 +132,13 @@ def library(path: str) -> Any:
         return utilities.first_argument
     if owner == "torch.cuda" and name.endswith("Tensor"):
         return library(f"torch.{name}")
-    real = _real(path)
+    real = _real(_INITIALISED.get(path, path))
     if real is _MISSING:
         return Unseen(path)
     if isinstance(real, types.ModuleType):
         is_alias = real.__name__ != path and not _is_below(real.__name__, [package])
         return library(real.__name__) if is_alias else Package(path)
-    return _seeded(real) if path in _SEEDED else real
+    return real
 
 
 def _real(path: str) -> Any:
@@ -148,7 +152,7 @@ def _real(path: str) -> Any:
         is_operation = hasattr(torch._C._VariableFunctions, name)
         is_listed = name in _OF_TORCH or name in torch.functional.__all__ or name.endswith("Tensor")
         return thing if is_operation or is_listed or isinstance(thing, _CONSTANTS) else _MISSING
-    if not _is_below(path, _WHOLE):
+    if not _is_below(path, _WHOLE) or (name.startswith("_") and not path.startswith("torch.")):
         return _MISSING
     holder = _real(owner) if owner else None
     thing = getattr(holder, name, _MISSING) if isinstance(holder, types.ModuleType) else _MISSING

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import sys
 import types
@@ -53,6 +54,8 @@ def attribute(owner: Any, name: str) -> Any:
         owner = owner.tensor
     if isinstance(owner, Namespace):
         return owner.lookup(name)
+    if name == "compile" and getattr(type(owner), name, 0) is getattr(nn.Module, name, None):
+        return functools.partial(stage.modelled("compiling", name), owner)
     if name in _CLOSED and isinstance(owner, _holders_of_memory()):
         return Fake(name)
     if is_closed(name) and name not in _OPEN:

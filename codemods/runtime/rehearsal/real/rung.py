@@ -137,6 +137,7 @@ def observations() -> Observations:
         "has_numbers": not state.is_meta,
         "shown": state.shown,
         "shown_before": state.shown_before,
+        "doubts": stage.truths_asked,
         "marks": state.marks,
         "draws": list(state.draws.items()),
         "cancelled": [s for s, runs in state.cancelled.items() if len(runs) == stage.ran[s]],

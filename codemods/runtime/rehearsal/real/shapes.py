@@ -140,7 +140,7 @@ def meet(function: Callable[..., Any], args: Any, kwargs: Any, like: torch.Tenso
     alike = ((form,) * len(fakes) for form in forms)
     mixed = itertools.product(forms, repeat=len(fakes)) if 1 < len(fakes) < 4 else ()
     is_elementwise = name.strip("_") in _ELEMENTWISE
-    errors = []
+    errors, misfits = [], len(state.misfits)
     for chosen in itertools.islice(itertools.chain(alike, mixed), _MOST_TRIES):
         values = {id(f): _value(f, chosen[k], is_elementwise) for k, f in enumerate(fakes)}
         given = replaced((args, kwargs), Fake, lambda fake, values=values: values[id(fake)])
@@ -149,6 +149,7 @@ def meet(function: Callable[..., Any], args: Any, kwargs: Any, like: torch.Tenso
         except (RuntimeError, TypeError, ValueError, IndexError) as error:
             errors.append(str(error))
             continue
+        del state.misfits[misfits:]
         for fake in () if is_elementwise else fakes:
             if isinstance(values[id(fake)], torch.Tensor):
                 pin(fake, values[id(fake)])
