@@ -14,9 +14,11 @@ _ROUNDING = 1e-2  # of a sum in half precision
 
 def as_summed(trial: Trial, before: History) -> History:
     """The history in which each backward that the repair takes away is a part of the next."""
-    fault = trial.fault
-    if not (trial.effect == "merge" and isinstance(fault, Reuse) and fault.wrapped):
+    if trial.effect != "merge":
         return before
+    fault = trial.fault
+    if not (isinstance(fault, Reuse) and fault.wrapped and fault.wrapped.together):
+        return before  # the sum mends a fault that another repair has uncovered
     *removed, kept = (place.span for place in fault.wrapped.together)
     backwards: list[BackwardSeen] = []
     waiting: list[int] = []
@@ -65,6 +67,8 @@ def check_sum(runs: Comparison) -> None:
     """The one backward has each loss once: no term is lost, doubled or taken from elsewhere."""
     if runs.trial.effect != "merge":
         return
+    if not runs.faulty:
+        raise Unproven("inconclusive", "The original shows no losses to compare the sum with.")
     before, after, first = runs.before, runs.after, runs.faulty[0]
     if not same(before.backwards[first].loss, after.backwards[first].loss, _ROUNDING):
         raise Unproven("refuted", "With the repair, the loss is not the sum of the original's.")

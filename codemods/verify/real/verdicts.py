@@ -86,6 +86,8 @@ def _by_probed_runs(trial: Trial, before: Run, after: Run, repeat: Callable[[], 
             evidence = _harm(as_summed(trial, was), now)
         if evidence and evidence.verdict == "refuted":
             evidence = _allowing_for_chance(trial, old, was, now, repeat) or evidence
+        if evidence and evidence.verdict == "verified" and _lost_a_backward(trial, was, now):
+            evidence = _evidence("inconclusive", "The two runs did not make the same backwards.")
         if evidence:
             verdicts.append((evidence, new))
     for evidence, _ in verdicts:
@@ -117,6 +119,12 @@ def _past_refusal(trial: Trial, before: Run, after: Run) -> Evidence:
     evidence = judge(trial, replace(was, errors=[(span, before.refusal)]), now, "run")
     is_shown = evidence.verdict == "verified" and after.processes
     return _with_extent(evidence, after.processes[0]) if is_shown else evidence
+
+
+def _lost_a_backward(trial: Trial, was: History, now: History) -> bool:
+    """Then they do not pair up, as where another repair in the same text adds losses up."""
+    old, new = ({one.site for one in run.backwards} for run in (as_summed(trial, was), now))
+    return len(new) < len(old)
 
 
 def _history(traced: Traced, loop: Span | None) -> History:
