@@ -137,7 +137,7 @@ def check_numbers(runs: Comparison) -> int:
     """
     before, after = runs.before, runs.after
     is_cut = runs.trial.effect in ("cut", "retain")
-    if not is_cut and runs.method == "run":
+    if not is_cut and runs.method == "run" and runs.trial.effect != "merge":
         runs.unchecked.append("equal weights, as a changed forward pass shifts the random numbers")
         return 0
     seen = before.observations
