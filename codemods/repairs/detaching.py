@@ -14,6 +14,10 @@ from .functions import defined_in, imported_by
 from .preamble import at_the_top, name_of_torch
 
 _DETACHED = {False: "VALUE.detach()", True: "VALUE.detach().requires_grad_()"}  # by `as_leaf`
+_GUARDED = {  # by whether its place lets it go without parentheses
+    True: "VALUE.detach() if TORCH.is_tensor(VALUE) else VALUE",
+    False: "(VALUE.detach() if TORCH.is_tensor(VALUE) else VALUE)",
+}
 _EACH = {
     "tuple": "tuple(EACH for PART in VALUE)",
     "record": "VALUE._make(EACH for PART in VALUE)",
@@ -46,12 +50,8 @@ def detach_if_tensor(file: ParsedFile, node: ast.expr) -> list[Change]:
     torch = name_of_torch(file)
     if not (torch and path_of(node)) or any(isinstance(n, ast.Call) for n in ast.walk(node)):
         return detach_anything(file, node)
-    guarded = Template("(VALUE.detach() if TORCH.is_tensor(VALUE) else VALUE)", TORCH=torch)
-    if getattr(file.parent(node), "value", None) is node and isinstance(
-        file.parent(node), ast.stmt
-    ):
-        guarded.text = guarded.text[1:-1]
-    return [Wrap(file, node, guarded)]
+    is_free = isinstance(file.parent(node), ast.Assign | ast.AugAssign | ast.Call | ast.keyword)
+    return [Wrap(file, node, Template(_GUARDED[is_free], TORCH=torch))]
 
 
 def detach_anything(file: ParsedFile, node: ast.expr) -> list[Change]:

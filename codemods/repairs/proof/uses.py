@@ -73,8 +73,11 @@ class Uses:
         self._done: set[tuple[ast.AST, Slots, bool]] = set()
         self._gone = gone
         self._pending: list[tuple[ParsedFile, ast.AST, Slots]] = [(*one, ()) for one in found]
+        # The functions that may return it to any caller, as opposed to the one that passed it in.
+        self._owners = {f.function(n) for f, s in nodes if s in sources and (n := f.at(s))}
         self._tensor = self._graph = ""
-        while self._pending:
+        self._returns: list[tuple[ast.AST, Slots]] = []
+        while self._pending or self._hand_out():
             file, node, slots = self._pending.pop()
             if (node, slots, False) not in self._done and len(slots) < 4:
                 self._done.add((node, slots, False))
@@ -104,7 +107,7 @@ class Uses:
             case ast.For(target) | ast.comprehension(target) if parent.iter is node:
                 self._hold(file, target, ())
             case ast.Return() | ast.Yield():
-                self._leave(file.function(parent), slots)
+                self._returns.append((file.function(parent), slots))
             case ast.BinOp(ast.Constant(str())) | ast.FormattedValue() | ast.Compare():
                 pass
             case ast.BinOp(left, operator, right):
@@ -163,8 +166,9 @@ class Uses:
         elif not (self._was_reached(file, node) or file.span(call) in self._calls):
             self._tensor = _NEEDS_TENSOR
             self._graph = _NEEDS_GRAPH if name in _DIFFERENTIATE else self._graph
-            self._pending.append((file, call, ()))
-            self._enter(call, node, slots)
+            if not _is_without_autograd(file, call):
+                self._pending.append((file, call, ()))
+                self._enter(call, node, slots)
 
     def _enter(self, call: ast.Call, argument: ast.AST, slots: Slots) -> None:
         for file in self._files.values():
@@ -174,11 +178,21 @@ class Uses:
                         reads = named(file, one.arg, ast.Name)
                         self._read(file, [n for n in reads if file.encloses(function, n)], slots)
 
+    def _hand_out(self) -> bool:
+        """Takes what the owners return to all their callers. False where there is no more."""
+        ready = [one for one in self._returns if one[0] in self._owners]
+        self._returns = [one for one in self._returns if one not in ready]
+        for function, slots in ready:
+            self._leave(function, slots)
+        return bool(self._pending)
+
     def _leave(self, function: ast.AST, slots: Slots) -> None:
         if isinstance(function, Function):
             self._expose(function.name)
             for caller in self._files.values():
-                self._pending += [(caller, one, slots) for one in calls_of(caller, function.name)]
+                calls = calls_of(caller, function.name)
+                self._owners.update(map(caller.function, calls))
+                self._pending += [(caller, call, slots) for call in calls]
 
     def _hold(self, file: ParsedFile, target: ast.expr, slots: Slots) -> None:
         """The value is stored here, so each read of that place may give it."""
@@ -195,11 +209,14 @@ class Uses:
             case ast.Attribute(attr=name):
                 self._expose(name)
                 for other in self._files.values():
-                    self._read(other, mentions(other, target), slots)
+                    reads = mentions(other, target)
+                    self._owners.update(map(other.function, reads))
+                    self._read(other, reads, slots)
             case ast.Name(name):
+                reads = [one for one in mentions(file, target) if _may_see(file, one, target)]
                 if scope_of(file, target, name) is file.tree:
                     self._expose(name)
-                reads = [one for one in mentions(file, target) if _may_see(file, one, target)]
+                    self._owners.update(map(file.function, reads))
                 self._read(file, reads, slots)
 
     def _read(self, file: ParsedFile, found: list[ast.expr], slots: Slots) -> None:
@@ -225,6 +242,11 @@ def allow_cut_of_statement(project: Project, leak: Leak, statement: Span) -> Non
     """Raises where code that no run reached may need a graph that this statement builds."""
     sources = list(filter(statement.contains, leak.reach.values))
     Uses(project, leak, sources, leak.reach, through_calls=False).allow_cut()
+
+
+def _is_without_autograd(file: ParsedFile, node: ast.AST) -> bool:
+    items = (item for outer in file.lineage(node) for item in getattr(outer, "items", ()))
+    return any(last_name(getattr(i.context_expr, "func", i)) == "no_grad" for i in items)
 
 
 def _adds(node: ast.AST) -> bool:
