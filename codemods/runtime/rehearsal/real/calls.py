@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable
@@ -65,6 +66,8 @@ def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     is_own = type(function) is FunctionType and HOOKS in function.__globals__
     if is_own or isinstance(function, nn.Module):
         return function(*args, **kwargs)
+    if type(function) is functools.partial:
+        return _dispatch(function.func, (*function.args, *args), {**function.keywords, **kwargs})
     if function is torch.device:
         return torch.device("cpu")
     owner = getattr(function, "__self__", None)

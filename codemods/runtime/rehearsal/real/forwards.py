@@ -61,7 +61,9 @@ def _forward(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 
 def _search(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Guess:
-    small = [side for side in sides_named if side <= 64]
+    is_thrifty = not (state.is_meta or stage.plan["second_guess"])
+    small = [side for side in reversed(sides_named) if side <= 64 or not is_thrifty]
+    state.has_second_guess |= len(small) < len(sides_named)
     known = [guess.side for guess in _fitting.values()][-1:]
     sides = list(dict.fromkeys([*known, *small, *_SIDES[:3], *sides_named, *_SIDES]))
     is_single = not any(fake.is_batch for fake in within((args, kwargs), Fake))

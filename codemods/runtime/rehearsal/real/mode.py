@@ -91,6 +91,9 @@ def _note_refusal(operands: list[Any], error: Exception) -> None:
 
 def _count_work(name: str, tensors: list[torch.Tensor], result: Any) -> None:
     result = result[0] if isinstance(result, tuple) and result else result
+    is_slow = state.is_meta and (state.depth or getattr(result, "requires_grad", False))
+    if (is_slow or state.is_trying) and isinstance(result, torch.Tensor) and not is_in_place(name):
+        state.count_operation()
     if isinstance(result, torch.Tensor) and not result.is_meta and result._base is None:
         products = 0
         if name.startswith(("conv", "linear", "lstm", "gru", "multi_head")) and result.ndim > 1:

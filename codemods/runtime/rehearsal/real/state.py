@@ -12,6 +12,7 @@ from ..messages import Shown, Site
 from ..stage import Halt
 
 MOST_WORK = 800_000_000  # elements: a second or two
+_MOST_OPERATIONS = 8000  # on trial, or on `meta`, where each takes as long as a large one here
 SMALL_BATCH = 2  # a batch norm needs as many
 
 
@@ -30,6 +31,7 @@ class State:
         self.is_stepping = False
         self.steps = 0
         self.work = 0
+        self.operations = 0
         self.weights = 0  # elements
         self.is_large = False
 
@@ -44,6 +46,11 @@ class State:
         self.work += elements
         if self.work > MOST_WORK:
             self.outgrow()
+
+    def count_operation(self) -> None:
+        self.operations += 1
+        if self.operations > _MOST_OPERATIONS:
+            raise Halt(f"it reached the limit of {_MOST_OPERATIONS} operations")
 
     def outgrow(self) -> None:
         if not self.is_meta:
