@@ -28,6 +28,7 @@ class Fake(Placeholder):
     is_number = False  # surely
     is_batch = False
     rows = 0  # its first size, where the program has settled that
+    margin = 0  # what padding has added to its sides
     is_shape = False
     is_extent = False  # a size of something whose shape is still open
     # It would have a graph, or hold weights. Real torch cannot take it in.
@@ -44,6 +45,7 @@ class Fake(Placeholder):
         fake = Fake(self.name + suffix, (sum(one.seed for one in fakes) + serial) & 0xFFFFFFFF)
         fake.is_batch = any(one.is_batch for one in fakes)
         fake.rows = max(one.rows for one in fakes)
+        fake.margin = self.margin
         fake.is_extent = any(one.is_extent for one in fakes)
         fake.is_tracked = any(one.is_tracked for one in fakes)
         return fake

@@ -55,6 +55,8 @@ def _forward(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         fakes = list(within((args, kwargs), Fake))
         if fakes and next(within((args, kwargs), torch.Tensor), None) is None:
             result = fakes[0].derived(f" {type(module).__name__}", fakes)
+            if "Pad" in type(module).__name__:
+                result.margin += sum(vars(module)["padding"][:2])
             result.is_tracked |= next(module.parameters(), None) is not None
             return result
     return _call(module, *args, **kwargs)

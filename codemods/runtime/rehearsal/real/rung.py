@@ -28,6 +28,7 @@ from .fakes import Fake, lost
 from .forwards import call_module
 from .library import exports, library
 from .loops import Loops
+from .meta_cache import ShapeCache
 from .mode import Watch
 from .shown import show
 from .state import state, unwatched
@@ -96,6 +97,7 @@ def set_up() -> tuple[Control, Outside, dict[str, Any]]:
         importlib.import_module("numpy.random").seed(0)
     if state.is_meta:
         torch.distributions.Distribution.set_default_validate_args(False)
+        ShapeCache().__enter__()  # type: ignore[no-untyped-call]
         for kind in vars(torch.optim).values():
             if isinstance(kind, type) and torch.optim.Optimizer in kind.__mro__[1:]:
                 kind.step = training.step_on_meta  # type: ignore[attr-defined]

@@ -84,14 +84,15 @@ def _tokens(batch: int) -> Form:
     )
 
 
-def _input_of(layer: Any, batch: int) -> Form | None:
+def _input_of(layer: Any, fake: Fake) -> Form | None:
     """What one of torch's own layers takes, where it says."""
     weight = next(layer.parameters(recurse=False), None)
     dtype = torch.get_default_dtype() if weight is None else weight.dtype
+    batch = _rows(fake)
     if isinstance(layer, (nn.Embedding, nn.EmbeddingBag)):
         return _tokens(batch)
     if isinstance(layer, nn.modules.conv._ConvNd):
-        sides = (_asked("side"),) * len(layer.kernel_size)
+        sides = (_asked("side") + fake.margin,) * len(layer.kernel_size)
         return Form((batch, layer.in_channels, *sides), dtype)
     if isinstance(layer, (nn.BatchNorm2d, nn.InstanceNorm2d)):
         return Form((batch, layer.num_features, _asked("side"), _asked("side")), dtype)
@@ -169,7 +170,7 @@ def feed(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     """The arguments for one of torch's own layers."""
     for fake in args[:3] if isinstance(layer, nn.MultiheadAttention) else args[:1]:
         is_open = isinstance(fake, Fake) and fake.tensor is None
-        if is_open and (form := _input_of(layer, _rows(fake))):
+        if is_open and (form := _input_of(layer, fake)):
             pin(fake, data(fake, form))
     signature = inspect.signature(layer.forward)
     bound = signature.bind(*settled(args), **settled(kwargs))
