@@ -125,6 +125,7 @@ class Node:
     form: Form = "operator"
     saves: bool = False  # it saved tensors, which a backward frees
     saved: tuple[Saved, ...] = ()  # those of them that the program can write to
+    saved_is_guess: bool = False  # the operation is out of sight, and is taken to save all
     protects: Storage | None = None  # it is a view that is not to be used once this is written
     switch: Span | None = None  # for a `no_grad` cut, the expression that switched autograd off
     whole: bool = True  # the expression at `span` evaluates to this very value

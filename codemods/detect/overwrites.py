@@ -33,7 +33,7 @@ def _spoilt(training: Training, current: Update) -> Overwrite | None:
     found = [
         (write, node)
         for node in current.spoilt
-        if _is_known_to_save(node)
+        if not node.saved_is_guess
         for storage, time in node.saved
         for write in training.replay.versions.between(storage, time, current.event.time)
         if write.step is None and may_both_happen(write, current.event)
@@ -53,11 +53,6 @@ def _spoilt(training: Training, current: Update) -> Overwrite | None:
         writes=tuple(dict.fromkeys(_writing(trace, write) for write, _ in found)),
         clones=tuple(sorted(set().union(*sites))) if all(sites) else (),
     )
-
-
-def _is_known_to_save(node: Node) -> bool:
-    """Code that is out of sight is taken to save all its inputs, which is too bold to report."""
-    return node.op != "unknown" and (node.op != "module" or all(w.made for w in node.weights))
 
 
 def _writing(trace: Trace, write: Write) -> Writing:

@@ -146,6 +146,7 @@ class Machine(ABC):
         if saves:
             storages = [*(storage_of(o.cell) for o in operands), *(w.storage for w in weights)]
             node.saved = tuple([Saved(storage, node.time) for storage in storages])
+            node.saved_is_guess = True
         return node
 
     def _hidden(

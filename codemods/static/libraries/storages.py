@@ -34,6 +34,7 @@ def save(node: Node | None, saved: Iterable[Opaque | Weights]) -> None:
             one.storage if isinstance(one, Weights) else storage_of(one.cell) for one in saved
         )
         node.saved = tuple([Saved(storage, node.time) for storage in storages])
+        node.saved_is_guess = False
 
 
 def read(m: Machine, value: Opaque, result: Opaque, expression: ast.expr) -> Opaque:
@@ -103,6 +104,7 @@ def write(
         if event.leaf is not None:
             return target  # torch refuses, so the leaf stays one
     # The operands are saved before the write, and the result after it.
+    node.saved_is_guess = False
     node.saved = tuple(
         Saved(storage_of(one.cell), node.time if one is target else before)
         for one in (() if not saves or op == "copy" else sources if saved is None else saved)

@@ -32,7 +32,9 @@ from ..machine import Machine
 
 def get_item(m: Machine, owner: Value, index: Value) -> Value:
     if type(owner) is Opaque:
-        if owner.cell.kind == "tensor" or owner.cell.leaf:
+        if _is_indexed_as_tensor(owner, index):
+            if _may_be_tensor(index) and _is_basic(index):  # a view or a copy, so no write counts
+                return tensor(m.operation("view", [owner], "index"))
             return tensors.index(m, owner, index, _is_basic(index))
         return unseen_parts.part(
             m, owner, "slice" if type(index) is Slice else key_of(index), index
@@ -64,6 +66,17 @@ def get_item(m: Machine, owner: Value, index: Value) -> Value:
     if owner is None:
         m.mistake("an item of None")
     return unknown()
+
+
+def _is_indexed_as_tensor(owner: Opaque, index: Value) -> bool:
+    """What takes a string is a mapping, however much it resembles a tensor."""
+    return (owner.cell.kind == "tensor" or bool(owner.cell.leaf)) and not isinstance(index, str)
+
+
+def _may_be_tensor(index: Value) -> bool:
+    if type(index) is Seq:
+        return any(map(_may_be_tensor, index.items))
+    return type(index) is Opaque and index.cell.kind == "unknown"
 
 
 def _is_basic(index: Value) -> bool:
@@ -128,7 +141,7 @@ def _from_mapping(m: Machine, mapping: Map, key: Value) -> Value:
 def set_item(m: Machine, owner: Value, index: Value, value: Value) -> None:
     m.heap.effects += 1
     if type(owner) is Opaque:
-        if owner.cell.kind == "tensor" or owner.cell.leaf:
+        if _is_indexed_as_tensor(owner, index):
             tensors.write(m, owner, [value], "setitem", saves=_leaves_some_out(index))
         elif type(index) is Slice or (type(index) is Seq and Slice in map(type, index.items)):
             tensors.write(m, owner, [value], "setitem")
