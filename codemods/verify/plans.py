@@ -95,7 +95,8 @@ def _source_of(driver: Driver) -> str:
             lines += ["class _Owner(_Unknown):", *(f" {f} = {f}" for f in driver.loose_methods)]
         lines.append(f"_owner = {driver.owner.name or '_Owner'}({arguments(driver.owner)})")
         prefix = "_owner."
-    calls = [f"{prefix}{call.name}({arguments(call)})" for call in driver.calls]
+    # What a call returns is compared as if it were printed.
+    calls = [f"print({prefix}{call.name}({arguments(call)}))" for call in driver.calls]
     if driver.manner == "lightning":
         calls = ["import lightning", "lightning.Trainer().fit(_owner)"]
     elif driver.manner == "layer":

@@ -3,6 +3,7 @@
 from textwrap import dedent, indent
 
 import pytest
+from gradmend.core.driver import Call, Driver
 from trials import Program
 
 TOTAL = """
@@ -67,6 +68,15 @@ def test_a_number_may_be_printed_in_place_of_a_tensor(rehearser, tmp_path):
     evidence = verify_total(rehearser, tmp_path, "loss.item()", ending=ending)
     assert (evidence.verdict, evidence.rung) == ("verified", "torch")
     assert "3 printed or logged values matched too." in evidence.passed
+
+
+@pytest.mark.parametrize(("cut", "verdict"), [("item()", "verified"), ("item() / 2", "refuted")])
+def test_what_a_function_returns_is_shown(rehearser, tmp_path, cut, verdict):
+    body = indent(TOTAL.format(term="loss", body="", ending="return total"), "    ")
+    program = Program(tmp_path, f"def train():{body}", Driver((Call("train"),)))
+    fault = program.fault("leak", "summed", "total += loss", loop="for x")
+    trial = program.trial(fault, "cut", {"+= loss": f"+= loss.{cut}"})
+    assert rehearser.verify(trial).verdict == verdict
 
 
 def test_a_handler_runs_and_hides_no_new_error(rehearser, tmp_path):

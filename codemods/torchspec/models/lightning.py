@@ -94,7 +94,7 @@ class LightningModule(torch.nn.Module):
         self.requires_grad_(True).train()
 
     def log(self, *args: Any, **kwargs: Any) -> None:
-        repr((args, kwargs))  # it reads the values, and keeps no graph
+        print(args, kwargs)  # it shows the values, and keeps no graph
 
     log_dict = log
 

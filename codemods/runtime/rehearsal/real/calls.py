@@ -1,4 +1,4 @@
-"""Calls: of fakes, and of real things that are given fakes."""
+"""The program's calls, and what a real function or class makes of a fake argument."""
 
 from __future__ import annotations
 
@@ -6,24 +6,19 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
 import torch
 from torch import nn
 
-from ....torchspec.models import HANDING_BACK
-from ..arguments import completed
 from ..instrument import HOOKS
 from ..messages import Site
 from ..stage import stage
-from ..standins.unknowns import LAUNCHERS
 from .devices import moved
+from .fake_calls import Arguments, call_fake
 from .fakes import ITEMS, SIZE, Fake, carries_graph, joined, lost, settled
-from .forwards import sides_named
 from .mode import record, with_fakes
-from .shapes import Form, data
-from .shown import show
 from .state import leave, replaced, state, unwatched, within
 
 _COMPUTING = ("torch", "numpy", "math", "random", "_random", "statistics", "_operator")
@@ -36,11 +31,8 @@ _NOISE = frozenset(
 )
 _SEEDED = frozenset("seed manual_seed Random RandomState default_rng SeedSequence PCG64".split())
 _RATES = {"lr": 0.01, "max_lr": 0.01, "gamma": 0.9, "p": 0.1}
-_RESIZING = ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop", "Scale")
 _CONFIGURED = (nn.Module, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
 _TENSOR_TYPE = type(torch.FloatTensor)
-
-Arguments = tuple[Any, ...]
 
 
 def call(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +54,7 @@ def call(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _dispatch(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if isinstance(function, Fake):
-        return _call_fake(function, args, kwargs)
+        return call_fake(function, args, kwargs)
     is_own = type(function) is FunctionType and HOOKS in function.__globals__
     if is_own or isinstance(function, nn.Module):
         return function(*args, **kwargs)
@@ -240,66 +232,3 @@ def _is_instance(thing: Any, classes: Any) -> bool:
     if isinstance(thing, Fake):
         return isinstance(0 if thing.is_number else torch.zeros(()), classes)
     return isinstance(thing, classes)
-
-
-def _call_fake(callee: Fake, args: Arguments, kwargs: dict[str, Any]) -> Any:
-    owner, name = callee.owner, callee.name.rpartition(".")[2]
-    is_training = name in ("backward", "manual_backward", "zero_grad")
-    if is_training or stage.call_site in stage.owners:
-        leave("the model or its optimizer")
-    if owner is not None and _may_be_tensor_method(name, args):
-        if not owner.is_batch and next(within(args, (torch.Tensor, float)), None) is not None:
-            show(*args, **kwargs)  # as in `meter.add(loss)`
-        return _call_tensor_method(owner, name, args, kwargs)
-    if name in HANDING_BACK and args:
-        return args[0] if len(args) == 1 else args
-    target = kwargs.get("target", args[0] if args else None)
-    if isinstance(target, (FunctionType, MethodType)) and name in LAUNCHERS:
-        given = kwargs.get("args", args[1] if len(args) > 1 else ())
-        rank = [0] if name == "spawn" else []
-        completed(target)(*rank, *(given if isinstance(given, (list, tuple)) else ()))
-        return Fake(name)
-    if len(args) == 1 and not kwargs and isinstance(target, (FunctionType, type, property)):
-        return completed(target) if isinstance(target, FunctionType) else target  # a decorator
-    if name in _RESIZING:
-        sides_named.extend(size for size in within(args[:1], int) if size > 1)
-    if name == "step" and (isinstance(target, _CONFIGURED) or (callee.is_tracked and not args)):
-        leave("an optimizer")
-    show(*args, **kwargs)
-    state.fake_calls += 1
-    callee.calls += not state.is_trying
-    result = callee.derived("()", (args, kwargs), callee.calls)
-    result.rows = 0
-    result.is_batch |= name == "sample"
-    holds_weights = stage.call_site in stage.module_calls or name.endswith("parameters")
-    has_graph = holds_weights or carries_graph((args, kwargs))
-    is_lazy = any(inspect.isgenerator(one) for one in args)  # such as `net.parameters()`
-    result.is_tracked = (result.is_tracked or has_graph or is_lazy) and torch.is_grad_enabled()
-    return result
-
-
-def _may_be_tensor_method(name: str, args: Arguments) -> bool:
-    is_labelled = name not in ("to", "type") and any(isinstance(one, (str, dict)) for one in args)
-    return hasattr(torch.Tensor, name) and not is_labelled
-
-
-def _call_tensor_method(fake: Fake, name: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
-    if name == "size":
-        return fake.shape()[args[0]] if args else fake.shape()
-    if name in ("item", "numel", "dim"):
-        return fake.as_number(0.5 if name == "item" else SIZE)
-    if name in ("to", "cuda", "cpu", "contiguous", "type_as"):
-        return fake
-    like = next(within((args, kwargs), torch.Tensor), None)
-    if like is not None and name.endswith("_as"):
-        return data(fake, Form(tuple(like.shape), like.dtype))
-    if like is not None:
-        return _compute(getattr(torch.Tensor, name), "torch", (fake, *args), kwargs)
-    if name.startswith("new_") or (name == "new" and args):
-        return _dispatch(getattr(torch.zeros(()), name), args, kwargs)
-    if name == "requires_grad_":
-        fake.is_tracked = True
-        return fake
-    result = joined(name, (fake, *args), [fake, *within((args, kwargs), Fake)])
-    result.is_tracked &= name not in ("detach", "numpy", "tolist", "argmax")
-    return result
