@@ -97,7 +97,8 @@ class Place(NamedTuple):
 
 # What else than a tensor a value may be. It is "presumed" to be one where an unseen network takes
 # it as its input, or where it comes from a network that a pasted fragment leaves undefined.
-Doubt = Literal["", "number", "presumed", "anything"]
+# What is "graphless" is at times None, or other data that needs no cut.
+Doubt = Literal["", "number", "graphless", "presumed", "anything"]
 
 
 class Sharing(NamedTuple):

@@ -38,14 +38,16 @@ def _as_written(project: Project, cut: Cut) -> Cut:
     file = file_at(project, cut.span)
     node = file.at(cut.span)
     constant = may_be_constant(file, node) if node and cut.reach else None
-    if constant is None or cut.doubt == "anything":
+    if constant is None or cut.doubt in ("graphless", "anything"):
         return cut
-    return cut._replace(doubt="number" if isinstance(constant.value, int | float) else "anything")
+    return cut._replace(doubt="number" if isinstance(constant.value, int | float) else "graphless")
 
 
 def _proven(project: Project, fault: Lingering, cuts: tuple[Cut, ...]) -> Attempts:
     cuts = tuple(_as_written(project, cut) for cut in cuts)
-    if fault.route == "summed" and all(cut.as_float and cut.doubt != "anything" for cut in cuts):
+    if fault.route == "summed" and all(
+        cut.as_float and cut.doubt in ("", "number") for cut in cuts
+    ):
         yield from attempt(_repair, project, fault, cuts, True)
     if not any(cut.doubt for cut in cuts):
         yield from attempt(_repair, project, fault, cuts, False)
@@ -80,7 +82,7 @@ def _changes(file: ParsedFile, cut: Cut, as_float: bool, is_added: bool) -> list
     node = file.expression(cut.span)
     if as_float:
         return [Wrap(file, node, Template("float(VALUE)" if cut.doubt else "VALUE.item()"))]
-    if cut.doubt == "number" or (cut.doubt and is_added):
+    if cut.doubt in ("number", "graphless") or (cut.doubt and is_added):
         return detach_if_tensor(file, node)
     return detach_anything(file, node) if cut.doubt else [detach(file, node, cut.as_leaf)]
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 
 from ..core.faults import Fault, Holder
 from ..files.project import Project
+from ..files.sharing import is_in_package
 from ..rewrites.changes import Change, Insert, Template, Wrap
 from ..rewrites.dataflow import path_of
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
@@ -77,6 +79,8 @@ def detach_holders(
     file: ParsedFile, holders: Sequence[Holder], may_be_none: bool = False, helper: str = ""
 ) -> tuple[list[Template], list[Insert]]:
     """The statements that give each its own detached value, and the definitions that these need."""
+    if is_in_package(file.path) and any(re.search(r"\[\d+\]\.", h.expression) for h in holders):
+        raise CannotRewrite("a package's code would come to rely on the layers of one network")
     nested = [one for one in holders if one.shape == "nested" and not (helper or one.as_leaf)]
     name, definitions = _helper(file) if nested else ("", [])
     lines = [_statement(one, may_be_none, name if one in nested else helper) for one in holders]

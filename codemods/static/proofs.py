@@ -24,7 +24,9 @@ def used_as_tensor(cell: Cell) -> None:
 
 def used_in_arithmetic(cell: Cell) -> None:
     """A network's whole result is no number, but any item or field of it may be."""
-    if cell.doubt == "anything" and cell.unseen.result is not None and not cell.is_tested:
+    if cell.doubt == "graphless" or (
+        cell.doubt == "anything" and cell.unseen.result is not None and not cell.is_tested
+    ):
         cell.doubt = "number"
     elif cell.doubt != "number":
         used_as_tensor(cell)
@@ -41,7 +43,7 @@ def inherit(m: Machine, result: Opaque, operands: Iterable[Opaque]) -> None:
 def may_also_be(m: Machine, value: Opaque, constants: list[object]) -> None:
     """On a path that this run did not take, the function gives one of these in its place."""
     if constants and value.node and value.node.live and not value.cell.doubt:
-        value.cell.doubt = "anything" if None in constants else "number"
+        value.cell.doubt = "graphless" if None in constants else "number"
         doubt(m, value.cell, value.node.origin)
 
 

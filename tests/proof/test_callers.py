@@ -131,3 +131,24 @@ def test_a_handler_that_trains_on_the_result_keeps_autograd_on(tmp_path):
     handler = "try:\n    save()\nexcept OSError:\n    result.sum().backward()\n"
     (finding,), _ = mend(tmp_path, {"rollers.py": LIBRARY, "example.py": EXAMPLE + ROLL + handler})
     assert finding.fix is None and "backward" in finding.why_no_patch
+
+
+def test_a_package_does_not_learn_the_layers_of_one_caller(tmp_path):
+    library = f"""\
+{IMPORTS}class Leaky(nn.Module):
+    potential = 0
+
+    def forward(self, current):
+        self.potential = self.potential * 0.9 + current.tanh()
+        return self.potential
+
+def fit(net, optimizer, inputs):
+  for x in inputs:
+    loss = net(x).sum() + net(-x).sum()
+{STEP}"""
+    example = (
+        f"{IMPORTS}from spikes import Leaky, fit\nnet = nn.Sequential(nn.Linear(2, 2), Leaky())\n"
+        f"fit(net, torch.optim.SGD(net.parameters(), lr=0.1), {INPUTS})\n"
+    )
+    (finding,), after = mend(tmp_path, {"spikes/__init__.py": library, "example.py": example})
+    assert finding.rule == "carried-state" and after["spikes/__init__.py"] == library

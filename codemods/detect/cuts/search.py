@@ -93,13 +93,15 @@ class CutFinder:
     def _cut(self, node: Node, home: Stack, of_data: bool) -> Cut:
         values = [value for value in self._training.at[node.span] if value.whole and value.live]
         doubt = doubt_about(values)
-        if of_data and doubt != "number" and (doubt or node.span in self._mixed):
-            doubt = "anything"
+        if doubt == "presumed":
+            doubt = "anything" if of_data else ""
+        elif of_data and not doubt and node.span in self._mixed:
+            doubt = "graphless"
         return Cut(
             node.span,
             call_distance(node.stack, home),
             as_float=are_scalars(values) and self._takes_float(values),
-            doubt="" if doubt == "presumed" else doubt,
+            doubt=doubt,
             reach=reach_of(self._training, values) if of_data else None,
             as_leaf=any(value.origin.probed for value in values),
         )
