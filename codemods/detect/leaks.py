@@ -246,7 +246,9 @@ def _fault(training: Training, growth: Growth, finder: CutFinder) -> Leak:
     order = ranking.on_the_way_in(growth.place, growth.iteration)
     if breaks_chain:
         order = ranking.at_a_link(growth.links, growth.iteration)
-    cuts = finder.find(candidates, cures, order, growth.iteration, of_data=not breaks_chain)
+    cuts = finder.find(
+        candidates, cures, order, growth.iteration, None if breaks_chain else growth.route
+    )
     used = growth.place
     if cuts:
         entry = next(node for node in candidates if node.span == cuts[0][0].span)

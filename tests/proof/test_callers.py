@@ -152,3 +152,25 @@ def fit(net, optimizer, inputs):
     )
     (finding,), after = mend(tmp_path, {"spikes/__init__.py": library, "example.py": example})
     assert finding.rule == "carried-state" and after["spikes/__init__.py"] == library
+
+
+def test_a_running_statistic_is_still_cut_in_its_layer(tmp_path):
+    library = f"""\
+{IMPORTS}class Scale(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("spread", torch.ones(2))
+
+    def forward(self, x):
+        spread = x.var(0)
+        if self.training:
+            self.spread.copy_(self.spread * 0.9 + spread * 0.1)
+        return x / spread
+"""
+    example = (
+        f"{IMPORTS}from scales import Scale\nnet = nn.Sequential(nn.Linear(2, 2), Scale())\n"
+        "optimizer = torch.optim.SGD(net.parameters(), lr=0.1)\n"
+        f"for x in torch.rand(9, 4, 2):\n    loss = net(x).sum()\n{STEP}"
+    )
+    mend(tmp_path, {"scales/__init__.py": library, "example.py": example})
+    assert not run(tmp_path / "example.py")[1]["net"][1].spread.requires_grad

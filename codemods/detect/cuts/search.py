@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from ...autograd.graph import ancestors, leading_to
 from ...autograd.trace import Node
-from ...core.faults import Cut, Span, Stack
+from ...core.faults import Cut, Route, Span, Stack
 from ..moments import call_distance
 from ..training import Training
 from .exits import Exits, SharingOf, nothing_shared
@@ -59,16 +59,18 @@ class CutFinder:
         cures: Callable[[Sites], bool],
         ranking: Ranking,
         home: Stack,
-        of_data: bool = False,
+        kept_as: Route | None = None,
     ) -> tuple[tuple[Cut, ...], ...]:
         """Sets of cuts among `nodes` that cure the fault, best first.
 
-        They are cuts `of_data` where the value is only kept, and no network shows what it is.
+        With `kept_as` the value is only kept or added up, and no network shows what it is.
         """
+        # What a running statistic takes in is no caller's to train through.
+        is_kept = kept_as in ("stored", "summed")
         first_at: dict[Span, Node] = {}
         for node in sorted(filter(self.is_safe, nodes), key=ranking):
             first_at.setdefault(node.span, node)
-        sites = [site for site, node in first_at.items() if not self.exits.bars(node, of_data)]
+        sites = [site for site, node in first_at.items() if not self.exits.bars(node, is_kept)]
         if not sites or not cures(frozenset(sites)):
             return ()
         solutions: list[list[Span]] = []
@@ -83,7 +85,9 @@ class CutFinder:
                 solutions.append(solution)
 
         def describe(solution: list[Span]) -> tuple[Cut, ...]:
-            return tuple(self._cut(first_at[site], home, of_data) for site in sorted(solution))
+            return tuple(
+                self._cut(first_at[site], home, bool(kept_as)) for site in sorted(solution)
+            )
 
         def cost_of(cuts: tuple[Cut, ...]) -> tuple[int, int]:
             return cost(cuts, [ranking(first_at[cut.span]) for cut in cuts])
