@@ -47,7 +47,7 @@ def export_faults(
             lambda sites, values=values: not surviving(values, sites),  # type: ignore[misc]
             order,
             first.place.stack,
-            of_data=True,
+            kept_as="stored",
         )
         yield Export(
             to="numpy" if first.to == "numpy" else "deepcopy",
