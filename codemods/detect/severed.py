@@ -44,6 +44,8 @@ def severed_fault(training: Training, current: Update) -> Severed | None:
         training, terms, cuts, fed
     ):
         return None
+    if fed and _trains_at_other_times(training, current, terms):
+        return None
     last = max(cuts, key=by_time)
     relied_on = {
         node.span
@@ -94,6 +96,15 @@ def _trains_nothing(training: Training, current: Update) -> bool:
     """The backward runs, on a new leaf or another network, and its step has no gradient at all."""
     is_certain = all(step.optimizer.complete and not step.by_hand for step in current.steps)
     return is_certain and bool(current.nodes) and not _is_fed_elsewhere(training, current)
+
+
+def _trains_at_other_times(training: Training, current: Update, terms: list[Node]) -> bool:
+    """Each term reaches a network whose optimizer joins in only at times, as after a warm-up."""
+    site, phase = current.event.place.site, _phase(current)
+    wider = (p for p in training.updates if p.event.place.site == site and _phase(p) > phase)
+    trained = {weights for other in wider for weights in other.trained}
+    useful = leading_to(current.nodes, lambda node: not trained.isdisjoint(node.weights))
+    return useful.issuperset(terms)
 
 
 def _sets_value_apart(current: Update, cuts: list[Node]) -> bool:

@@ -80,6 +80,10 @@ class Reading:
             held = graphs_alive(self._traced.recording, fault.loop).items()
             is_real = any(n >= _LEAK and overlaps(site, s) for site, n in held for s in spans)
             return fault if is_real else None
+        if isinstance(fault, Severed) and not fault.raises and self._traced.is_cut_short:
+            # The loss may be meant for an optimizer that steps only later, after a warm-up.
+            has_seen_all = len(self._traced.starved) >= self._traced.recording["optimizers"]
+            return fault if has_seen_all else None
         if isinstance(fault, Reuse) and fault.kind != "stale":
             same = (e for e in self._traced.backwards if e.place.site == fault.backward.site)
             return fault if any(event.observed in _RAISED for event in same) else None
