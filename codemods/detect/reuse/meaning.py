@@ -106,12 +106,13 @@ def stray_gradient(training: Training, conflict: Conflict) -> Update | None:
     return strays[0] if any(map(events.issubset, used)) else None
 
 
-def why_stray_is_unwanted(conflict: Conflict, stray: Update) -> str:
+def why_stray_is_unwanted(training: Training, conflict: Conflict, stray: Update) -> str:
     """What shows that this loss should not train the shared network."""
     freer = next(expiry.freed_by for expiry in conflict.expired.values())
     other = freer if stray is conflict.current else conflict.current
     assert other
-    if any(map(stray.trains, other.past)):
+    # A judge that is frozen meanwhile leaves no trace of its weights in the other loss.
+    if any(map(stray.trains, other.past)) or stray.trained & training.unfrozen:
         return "the network that one loss trains judges the value for the other"
     if reason := role_as_constant(stray, conflict.old):
         return reason

@@ -114,7 +114,7 @@ def _or_retained(training: Training, first: Conflict, fault: Reuse) -> Reuse:
         behind=names_of(weights for node in first.old for weights in node.weights),
         stepped_between=False,
         rivals=False,
-        objection=meaning.why_stray_is_unwanted(first, stray),
+        objection=meaning.why_stray_is_unwanted(training, first, stray),
         bypassed=tuple(node.place for node in meaning.on_the_way(stray, first.old)),
     )
     return replace(fault, opposite=retained)
