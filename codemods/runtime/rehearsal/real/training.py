@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import random
 import sys
 import weakref
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 
 from ...recorder.measures import stand_in, tensors_in
+from ..messages import Site
 from ..stage import stage
 from .forwards import FarEnough
 from .state import MOST_WORK, leave, state, unwatched
@@ -79,16 +81,31 @@ def step_on_meta(optimizer: Any, closure: Any = None) -> Any:
     return loss
 
 
-def before_step(*_: Any) -> None:
+def before_step(optimizer: Any, args: Any, kwargs: Any) -> Any:
     state.is_stepping = True
+    closure = kwargs.get("closure", args[-1])
+    if not isinstance(optimizer, torch.optim.LBFGS) or not callable(closure):
+        return None
+    site, calls = stage.call_site, itertools.count()
+
+    def evaluate() -> Any:
+        if next(calls):  # it has moved the weights since, by the last gradient
+            _note_step(site, optimizer)
+        return closure()
+
+    return (optimizer, evaluate), {}
 
 
 def after_step(optimizer: Any, *_: Any) -> None:
     state.is_stepping = False
+    _note_step(stage.call_site, optimizer)
+
+
+def _note_step(site: Site, optimizer: Any) -> None:
     state.steps += 1
     parameters = [one for group in optimizer.param_groups for one in group["params"]]
     with unwatched():
-        stage.stepped(stage.call_site, optimizer, parameters, flat=_flat(parameters))
+        stage.stepped(site, optimizer, parameters, flat=_flat(parameters))
 
 
 def _flat(parameters: list[torch.Tensor]) -> list[int]:
