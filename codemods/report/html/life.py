@@ -18,6 +18,7 @@ Change = Literal[
 ]
 Tone = Literal["plain", "fault", "repair"]
 SETUP, FIRST, SECOND = 0, 1, 2
+_MOST_EVENTS = 10  # whose labels fit in a row
 _CHANGES: dict[Happening, Change] = {
     "built": "build",
     "rebuilt": "build",
@@ -70,14 +71,23 @@ def life_before(fault: Fault) -> list[Event]:
 
 def life_after(fault: Fault, course: tuple[Moment, ...], patch: Span) -> list[Event]:
     """What the run of the patched program showed."""
-    events = []
+    events: list[Event] = []
+    is_set_up = (
+        isinstance(fault, Reuse) and fault.route == "reused" and _precedes(patch, fault.loop)
+    )
     for iteration, what, where in course:
-        if iteration and not in_a_loop(fault):
+        if iteration and (len(course) > _MOST_EVENTS or not in_a_loop(fault)):
             break
         span = patch if where == "patch" else _span(getattr(fault, where) if where else None)
         tone: Tone = "repair" if where == "patch" else "plain"
-        events.append(Event(FIRST + iteration, what, _CHANGES.get(what, "none"), span, tone))
+        phase = SETUP if is_set_up and what == "cut" else FIRST + iteration
+        if phase != SETUP or not events:
+            events.append(Event(phase, what, _CHANGES.get(what, "none"), span, tone))
     return events
+
+
+def _precedes(span: Span, loop: Span | None) -> bool:
+    return loop is not None and span.path == loop.path and span.line < loop.line
 
 
 def _first_use(fault: Reuse) -> list[Event]:

@@ -37,7 +37,7 @@ def picture(outcome: Outcome, finding: Finding) -> Element:
         xs = _positions(events, bounds)
         svg.append(tag("text", "row-name", name, x=0, y=y + 4))
         for phase, (left, right) in bounds.items():
-            if phase > events[-1].phase:
+            if index == 0 and phase > events[-1].phase:
                 svg.append(tag("text", "where", "never reached", x=(left + right) / 2, y=y + 4))
         svg.extend(_bars(events, xs, y))
         svg.extend(_marker(outcome, event, x, y) for event, x in zip(events, xs, strict=True))
