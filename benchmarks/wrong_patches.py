@@ -25,7 +25,7 @@ from gradmend.engine.observing import Analyser
 from gradmend.engine.options import Options
 from gradmend.engine.patches import collide, merged
 from gradmend.engine.survey import survey
-from gradmend.engine.vetting import Obstacles, Vetter, candidates
+from gradmend.engine.vetting import Vetter
 from gradmend.files.errors import SourceError
 from gradmend.files.project import Project
 from gradmend.intent import readings
@@ -40,6 +40,15 @@ from golden_cases import CASES, Case, as_scripts, lay_out  # noqa: E402
 from oracles import difference, leaks, program_of, reference_of, watch  # noqa: E402
 
 _OPTIONS = Options(verify=True, jobs=1)
+# The contest's words for a reading, and the effect of a repair that follows it.
+_ACTIONS = {
+    "detaching": "cut",
+    "resetting": "reset",
+    "starting": "reset",
+    "computing": "recompute",
+    "keeping the graph": "retain",
+    "keeping a total": "split",
+}
 _AT_ONCE = 200  # programs for one start of the oracle, which has a time limit
 
 
@@ -125,14 +134,8 @@ class Bench:
         The mutant does not meet the right repair in it. That would make a choice of any patch that
         trains differently, and the question is what happens when the right one is not proposed.
         """
-        alike = [
-            reading
-            for reading in readings(self._project, fault)
-            if any(
-                patch.effect == effect
-                for patch in candidates(self._project, fault, Obstacles(), reading)
-            )
-        ]
+        actions = tuple(action for action, follows in _ACTIONS.items() if follows == effect)
+        alike = [one for one in readings(self._project, fault) if one.action.startswith(actions)]
         return bool(alike) and all(reading.objection for reading in alike)
 
 

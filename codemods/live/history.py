@@ -36,6 +36,7 @@ class StepSeen(NamedTuple):
     fed: dict[str, list[int]]
     weights: float  # a digest of its parameters afterwards
     flat: frozenset[str] = frozenset()  # the leaves whose gradient was seen to be exactly zero
+    unfed: frozenset[str] = frozenset()  # those that the run computes with, and that had none
 
 
 @dataclass

@@ -29,6 +29,7 @@ class _RouteCounter:
         self._events = [RecordedEvent(*event) for event in recording["events"]]
         self._spans = {key: Span(*span) for key, (span, *_) in recording["sites"]}
         self._names = _names([LeafSeen(*leaf) for leaf in recording["leaves"]], self._events)
+        self._used = {leaf for row in self._rows for leaf in row.leaves}
         self._backwards: list[BackwardSeen] = []
         self._reached_by: dict[Vertex, int] = {}  # the first backward to reach each node
         self._stepped_at: dict[Vertex, int] = {}  # how many rows came before a leaf's last step
@@ -130,7 +131,8 @@ class _RouteCounter:
                 fed[self._names[self._givers.get(leaf, leaf)]] = sources
         site = self._spans[event.site]
         flat = frozenset(self._names[facts["leaves"][k]] for k in facts.get("flat", ()))
-        return StepSeen(site, len(self._backwards), by_hand, fed, facts["weights"], flat)
+        unfed = frozenset(self._names[leaf] for leaf in idle & self._used)
+        return StepSeen(site, len(self._backwards), by_hand, fed, facts["weights"], flat, unfed)
 
 
 def _count_routes(

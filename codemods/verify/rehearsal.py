@@ -292,10 +292,13 @@ class _Inquiry:
             )
         guessed = {name for name, _ in before["guesses"]}
         for name, site in after["guesses"]:
-            if name not in guessed and self._is_changed(Span(*site)):
-                place = self._place(Span(*site))
+            span = Span(*site)
+            # A statement that the repair left alone has lost its name if the binding has moved.
+            ran = not _sites(before).isdisjoint(self._crossing.back.follow(span, "statement"))
+            if name not in guessed and (ran or self._is_changed(span)):
+                place = self._place(span)
                 return _evidence(
-                    "refuted", f"The patched {place} reads `{name}`, which is not set."
+                    "refuted", f"With the repair, the {place} reads `{name}`, which is not set."
                 )
         return ending if has_ended else None
 

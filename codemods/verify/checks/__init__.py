@@ -6,7 +6,7 @@ from ...core.faults import Export, Overwrite
 from ...core.findings import Evidence, Method
 from ...live.history import History
 from ..trial import Trial
-from . import learning, preserved, shown, summed, symptoms
+from . import learning, preserved, shown, summed, symptoms, whole
 from .comparison import Comparison, Unproven
 from .course import course_of
 from .same_program import check_runs_as_written
@@ -25,8 +25,12 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
         headline = symptoms.check_fault_is_gone(runs)
         symptoms.check_no_new_fault(runs)
         symptoms.check_nothing_is_hidden(runs)
+        whole.check_leak_keeps_values(runs)
         preserved.check_optimizers(runs)
         preserved.check_routes(runs)
+        whole.check_operations_survive(runs)
+        whole.check_nothing_is_left_cut(runs)
+        whole.check_no_term_cancels(runs)
         summed.check_sum(runs)
         learning.check_learning_goes_on(runs)
         preserved.check_gradients_are_not_zero(runs)

@@ -1,0 +1,114 @@
+"""Checks on repairs that change values or add routes, where equal numbers cannot be asked for."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+
+from ...core.faults import Leak, Reuse, Span, overlaps
+from ...files.project import Project
+from ...live.history import History
+from .comparison import Comparison, Unproven, where
+
+_CUTS = ("detach", "item")
+
+
+def check_operations_survive(runs: Comparison) -> None:
+    """Routes can be as many as before, with a `clamp` or a whole term left out of them."""
+    fault, trial = runs.fault, runs.trial
+    gives_up = isinstance(fault, Reuse) and (fault.constant or fault.route in ("carried", "summed"))
+    if trial.effect not in ("recompute", "reconnect") or gives_up or not runs.faulty:
+        return
+    index = runs.faulty[0]
+    trained = runs.after.trained[index]
+    # A site may be a whole statement, of which only the last operation is surely on the way.
+    on_way = _code_on_way(trial.before, runs.before, index, trained)
+    old = {site: _operation(node) for site, node in on_way.items() if _operation(node)}
+    new = _code_on_way(trial.after, runs.after, index, trained)
+    parts = {part for node in new.values() for part in ast.walk(node)}
+    if lost := Counter(old.values()) - Counter(map(_operation, parts)):
+        kept = set(map(runs.in_original, new))
+        site = min((site for site in old if old[site] in lost), key=lambda s: (s in kept, s))
+        raise Unproven(
+            "refuted",
+            f"With the repair, the gradient of the loss at {runs.place(index)} no longer passes "
+            f"through the {old[site]} at {where(site)}.",
+        )
+
+
+def _code_on_way(
+    project: Project, run: History, index: int, trained: set[str]
+) -> dict[Span, ast.AST]:
+    """What built the nodes between a loss and these parameters."""
+    backward = run.backwards[index]
+    wanted = sum(1 << bit for bit, leaf in enumerate(backward.routes) if leaf in trained)
+    sites = {site for site, mask in backward.through.items() if mask & wanted and site.is_in_file}
+    found: dict[Span, ast.AST] = {}
+    for path in {site.path for site in sites}:
+        for node in ast.walk(project.source(path).tree):
+            if isinstance(node, ast.Call | ast.BinOp) and _span(path, node) in sites:
+                found[_span(path, node)] = node
+            elif isinstance(node, ast.Assign | ast.Return) and _span(path, node) in sites:
+                found[_span(path, node)] = node.value or node
+    return found
+
+
+def _operation(node: ast.AST) -> str:
+    """In words that outlast a move of its code."""
+    if isinstance(node, ast.Call) and _name(node):
+        return f"call of `{_name(node)}`"
+    return "arithmetic" if isinstance(node, ast.BinOp) else ""
+
+
+def check_no_term_cancels(runs: Comparison) -> None:
+    """A snapshot that is taken again in every step is at no distance from what it was taken of."""
+    before, after = runs.before.observations, runs.after.observations
+    if before is None or after is None or runs.trial.effect != "recompute":
+        return
+    if len(after["cancelled"]) > len(before["cancelled"]):
+        sites = [runs.in_original(Span(*site)) for site in after["cancelled"]]
+        site = min(sites, key=lambda s: any(overlaps(old, s) for old in before["cancelled"]))
+        raise Unproven(
+            "refuted", f"With the repair, {where(site)} always compares a value with itself."
+        )
+
+
+def check_leak_keeps_values(runs: Comparison) -> None:
+    """A leak computes the right numbers, and a run on faked data cannot show that they stay."""
+    fault = runs.fault
+    if isinstance(fault, Leak) and runs.trial.effect == "reset" and not fault.state.resets:
+        raise Unproven(
+            "inconclusive", "The repair discards values, where only their graphs were at fault."
+        )
+
+
+def check_nothing_is_left_cut(runs: Comparison) -> None:
+    """The original has no routes to compare with, so a cut that the patch writes is suspect."""
+    if runs.trial.effect != "reconnect" or not _writes_a_cut(runs):
+        return
+    steps = runs.after.steps_following(runs.faulty[0]).values() if runs.faulty else ()
+    fed = {leaf for step in runs.after.steps for leaf in step.fed}
+    if starved := {leaf for step in steps for leaf in step.unfed} - fed:
+        name = min(starved).partition("#")[0]
+        raise Unproven(
+            "inconclusive", f"The repair writes a cut, and with it {name} still gets no gradient."
+        )
+
+
+def _writes_a_cut(runs: Comparison) -> bool:
+    for written in runs.patched:
+        for node in ast.walk(runs.trial.after.source(written.path).tree):
+            if isinstance(node, ast.Call) and _name(node) in _CUTS:
+                end = _span(written.path, node.func)[3:5]
+                if written[1:3] < end <= written[3:5]:
+                    return True
+    return False
+
+
+def _name(node: ast.expr) -> str:
+    function = getattr(node, "func", None)
+    return str(getattr(function, "attr", getattr(function, "id", "")))
+
+
+def _span(path: str, node: ast.expr | ast.stmt) -> Span:
+    return Span(path, node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
