@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections import Counter
 
 from ...core.faults import Leak, Reuse, Span, overlaps
 from ...files.project import Project
@@ -21,19 +20,19 @@ def check_operations_survive(runs: Comparison) -> None:
         return
     index = runs.faulty[0]
     trained = runs.after.trained[index]
-    # A site may be a whole statement, of which only the last operation is surely on the way.
-    on_way = _code_on_way(trial.before, runs.before, index, trained)
-    old = {site: _operation(node) for site, node in on_way.items() if _operation(node)}
+    old = _code_on_way(trial.before, runs.before, index, trained)
     new = _code_on_way(trial.after, runs.after, index, trained)
-    parts = {part for node in new.values() for part in ast.walk(node)}
-    if lost := Counter(old.values()) - Counter(map(_operation, parts)):
-        kept = set(map(runs.in_original, new))
-        site = min((site for site in old if old[site] in lost), key=lambda s: (s in kept, s))
-        raise Unproven(
-            "refuted",
-            f"With the repair, the gradient of the loss at {runs.place(index)} no longer passes "
-            f"through the {old[site]} at {where(site)}.",
-        )
+    unchanged = set(map(ast.dump, old.values())) & set(map(ast.dump, new.values()))
+    rewritten = (node for node in new.values() if ast.dump(node) not in unchanged)
+    operations = {_operation(part) for node in rewritten for part in ast.walk(node)}
+    for site, node in sorted(old.items()):
+        # A site may be a whole statement, of which only the last operation is surely on the way.
+        if ast.dump(node) not in unchanged and _operation(node) not in {"", *operations}:
+            raise Unproven(
+                "refuted",
+                f"With the repair, the gradient of the loss at {runs.place(index)} no longer "
+                f"passes through the {_operation(node)} at {where(site)}.",
+            )
 
 
 def _code_on_way(

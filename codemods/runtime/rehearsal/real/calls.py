@@ -27,7 +27,7 @@ _FACTORIES = frozenset(
 )
 _NOISE = frozenset(
     """rand randn randint randperm rand_like randn_like randint_like normal normal_ uniform
-    uniform_ random standard_normal gauss""".split()
+    uniform_ random standard_normal gauss exponential_ cauchy_ log_normal_ random_""".split()
 )
 _SEEDED = frozenset("seed manual_seed Random RandomState default_rng SeedSequence PCG64".split())
 _RATES = {"lr": 0.01, "max_lr": 0.01, "gamma": 0.9, "p": 0.1}
