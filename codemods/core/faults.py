@@ -114,6 +114,7 @@ class Reach(NamedTuple):
 
     values: tuple[Span, ...] = ()  # the expressions that are it, or are computed from it
     calls: tuple[Span, ...] = ()  # the calls that took one of those
+    backwards: tuple[Span, ...] = ()  # those that ran, whether or not it came to them
 
 
 class Cut(NamedTuple):

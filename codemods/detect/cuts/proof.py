@@ -36,7 +36,9 @@ def are_scalars(values: Collection[Node]) -> bool:
 def reach_of(training: Training, values: list[Node]) -> Reach:
     nodes = training.descendants(values)
     calls = {span for node in nodes for span in node.place.spans}
-    return Reach(tuple(sorted({node.span for node in nodes if node.live})), tuple(sorted(calls)))
+    sent = {update.event.place.span for update in training.updates}
+    live = {node.span for node in nodes if node.live}
+    return Reach(*(tuple(sorted(spans)) for spans in (live, calls, sent)))
 
 
 def calls_taking_floats(training: Training, total: Node) -> Reach:

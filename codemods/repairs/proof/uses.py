@@ -76,12 +76,19 @@ class Uses:
         # The functions that may return it to any caller, as opposed to the one that passed it in.
         self._owners = {f.function(n) for f, s in nodes if s in sources and (n := f.at(s))}
         self._tensor = self._graph = ""
+        self._senders: list[Span] = []  # what may differentiate it
+        is_handled = False
         self._returns: list[tuple[ast.AST, Slots]] = []
         while self._pending or self._hand_out():
             file, node, slots = self._pending.pop()
             if (node, slots, False) not in self._done and len(slots) < 4:
                 self._done.add((node, slots, False))
                 self._follow(file, node, slots)
+                is_handled |= any(isinstance(n, ast.ExceptHandler) for n in file.lineage(node))
+        # The runs took the branches that bear on a backward of theirs, but no handler.
+        traced = () if is_handled else reach.backwards
+        if not all(any(call.contains(one) for call in traced) for one in self._senders):
+            self._graph = _NEEDS_GRAPH
 
     def allow_cut(self, as_float: bool = False) -> None:
         """Raises where a use rules it out."""
@@ -149,8 +156,8 @@ class Uses:
     def _member(self, file: ParsedFile, owner: ast.AST, name: str) -> Slots | None:
         if self._was_reached(file, owner):
             return None
-        if name in _DIFFERENTIATE:
-            self._graph = _NEEDS_GRAPH
+        if name in _DIFFERENTIATE and isinstance(owner, ast.expr):
+            self._senders.append(file.span(owner))
         elif name not in _OF_CONTAINERS:
             self._tensor = _NEEDS_TENSOR
         return None if name in ("detach", "item", "data", "tolist", *_FILL) else ()
@@ -165,7 +172,7 @@ class Uses:
             pass
         elif not (self._was_reached(file, node) or file.span(call) in self._calls):
             self._tensor = _NEEDS_TENSOR
-            self._graph = _NEEDS_GRAPH if name in _DIFFERENTIATE else self._graph
+            self._senders += [file.span(call)] * (name in _DIFFERENTIATE)
             if not _is_without_autograd(file, call):
                 self._pending.append((file, call, ()))
                 self._enter(call, node, slots)
