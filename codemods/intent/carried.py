@@ -42,15 +42,21 @@ def readings(project: Project, fault: Reuse) -> list[Reading]:
     if not (fault.holders and (state.inner_loop or state.layers)):
         return []
     file, loop = loop_of(project, fault)
-    depth = max(d for d, level in enumerate(fault.used.stack) if level.span == fault.loop)
-    advance = file.expression(in_frame(fault.used, depth))
+    stack = fault.built.stack
+    depths = [depth for depth, level in enumerate(stack) if level.span == fault.loop]
+    if not depths:
+        return []
+    advance = file.expression(in_frame(fault.built, depths[-1]))
     order = Batches(project, fault, file, loop).order_of(advance)
+    # A network takes its data as arguments. Any other function may fetch more by itself.
+    calls = [level.kind for level in stack[depths[-1] :] if not level.is_loop]
+    shows_all_data = calls[:1] != ["call"]
     is_whole = takes_sequence or state.inner_loop
     independent = {
         "shuffled": "the batches are shuffled",
         "drawn": "each batch is drawn afresh" * is_whole,
-        "same": _AGAIN * is_whole,
-        "none": _AGAIN * takes_sequence,
+        "same": _AGAIN * (is_whole and shows_all_data),
+        "none": _AGAIN * (takes_sequence and shows_all_data),
     }.get(order, "")
     if state.is_partly_reset:
         independent = "the rest of that state starts afresh in each iteration"

@@ -124,3 +124,15 @@ def test_a_sum_is_kept_as_a_total_where_its_use_needs_one(tmp_path, inside, afte
 def test_a_value_follows_its_network_where_that_needs_it(tmp_path, value, loss, expected):
     program = f"once = {value}\n" + loop("for x in data:", f"loss = {loss}", UPDATE)
     assert outcome(tmp_path, program) == expected
+
+
+@pytest.mark.parametrize(
+    ("helper", "body"),
+    [
+        ("def keep(h):\n    return h", ("h = keep(h)", "out, h = rnn(data[i], h)")),
+        ("def step(stream, h):\n    return rnn(stream.pop(), h)", ("out, h = step(data, h)",)),
+    ],
+)
+def test_a_helper_does_not_hide_that_the_stream_goes_on(tmp_path, helper, body):
+    steps = loop("for i in range(90):", *body, "loss = out.sum()", UPDATE)
+    assert outcome(tmp_path, f"{helper}\nh = torch.zeros(1, 3)\n{steps}") == "Detach"
