@@ -7,9 +7,9 @@ import ast
 from ..core.faults import Reuse, Span
 from ..files.project import Project
 from ..repairs.phrases import listed
-from ..repairs.proposals import file_at, in_frame, loop_of
+from ..repairs.proposals import Proposal, attempt, file_at, in_frame, loop_of
 from ..rewrites.dataflow import binds, path_of, reads
-from ..rewrites.parsed_file import ParsedFile
+from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .batches import Batches
 from .reading import Reading
 
@@ -19,11 +19,14 @@ _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
 
 
 def readings(project: Project, fault: Reuse) -> list[Reading]:
-    from ..repairs import in_place, restart
+    from ..repairs import emptying, in_place, restart
 
     state = fault.state
-    if state.lists_terms or (state.resets and not state.starved):
-        return []
+    is_meant_to_reset = any(
+        isinstance(found, Proposal) for found in attempt(emptying.misdirected_reset, project, fault)
+    )
+    if state.lists_terms or is_meant_to_reset or (state.resets and not state.starved):
+        return []  # the program shows what it means
     names = listed((holder.expression for holder in fault.holders), "the state")
     detach = Reading(
         fault,
@@ -39,13 +42,16 @@ def readings(project: Project, fault: Reuse) -> list[Reading]:
     if state.starved:
         return [reset, detach._replace(objection=f"{listed(state.starved)} would stop learning")]
     takes_sequence = any(_maker(project, layer.span) in _OVER_SEQUENCES for layer in state.layers)
-    if not (fault.holders and (state.inner_loop or state.layers)):
-        return []
-    file, loop = loop_of(project, fault)
     stack = fault.built.stack
     depths = [depth for depth, level in enumerate(stack) if level.span == fault.loop]
-    if not depths:
-        return []
+    goes_on = [detach, reset._replace(objection="nothing shows that the batches are independent")]
+    is_recurrence = fault.holders and (state.inner_loop or state.layers)
+    try:
+        file, loop = loop_of(project, fault)
+    except CannotRewrite:
+        return goes_on
+    if not (depths and is_recurrence):
+        return goes_on
     advance = file.expression(in_frame(fault.built, depths[-1]))
     order = Batches(project, fault, file, loop).order_of(advance)
     # A network takes its data as arguments. Any other function may fetch more by itself.
@@ -70,10 +76,10 @@ def readings(project: Project, fault: Reuse) -> list[Reading]:
         return [reset, detach._replace(objection=objection)]
     if independent or elsewhere:
         return [detach, reset]
-    objection = "nothing shows that the batches are independent"
     if order == "consecutive":
         objection = "the batches are consecutive parts of one sequence"
-    return [detach, reset._replace(objection=objection)]
+        return [detach, reset._replace(objection=objection)]
+    return goes_on
 
 
 def _maker(project: Project, span: Span) -> str:

@@ -9,7 +9,6 @@ from ..files.project import Project
 from ..rewrites.changes import Copy, Insert, Move, NewStatement, Template
 from ..rewrites.dataflow import binds, overlap, path_of, reads
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
-from . import emptying
 from .functions import defined_in
 from .phrases import listed
 from .proposals import Attempts, Proposal, attempt, file_at, in_frame, loop_of
@@ -21,7 +20,6 @@ def propose(project: Project, fault: Lingering) -> Attempts:
     if fault.state.spans_iterations or not fault.holders:
         yield CannotRewrite("the loop has no place where a new batch is sure to begin")
         return
-    yield from attempt(emptying.misdirected_reset, project, fault)
     yield from attempt(_repair, project, fault)
 
 
