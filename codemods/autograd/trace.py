@@ -6,7 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..core.faults import Doubt, Holder, Place, Span, Stack
+from ..core.faults import Doubt, Holder, LostKind, Place, Span, Stack
 
 Op = Literal[
     "pass",  # no operation: the same tensor, as the value of another expression
@@ -320,6 +320,19 @@ class Replica:
     forwards: list[int] = field(default_factory=list)  # the times of those with autograd on
 
 
+class Stray(NamedTuple):
+    """Weights that the program meant to train, and how they missed their optimizer."""
+
+    kind: LostKind
+    weights: tuple[Weights, ...]
+    place: Place
+    name: str
+    optimizer: Place | None = None
+    raises: bool = False
+    layout: tuple[str, ...] = ()
+    successor: Node | None = None  # the value that took their place
+
+
 Event = Backward | Step | Zero | Keep | Snapshot | Reset
 
 
@@ -339,9 +352,13 @@ class Trace:
     reads: list[Read] = field(default_factory=list)  # only where a repair needs them
     compiled: list[CompiledCall] = field(default_factory=list)
     replicas: list[Replica] = field(default_factory=list)
+    strays: list[Stray] = field(default_factory=list)
     # The run began at a function that nothing in sight calls, so its caller may have switched
     # autograd off, or may send the result backward.
     caller_unseen: bool = False
     # The graphs that each call of the project's functions returned, by its `Level.run`.
     results: dict[int, list[Node]] = field(default_factory=dict)
+    returned_cuts: set[Node] = field(
+        default_factory=set
+    )  # results of a `forward`, as they were cut
     mixed: set[Span] = field(default_factory=set)  # expressions that at times gave no tensor

@@ -41,6 +41,14 @@ REFUSALS = (
     "call numpy() on",
     "deepcopy protocol",
 )
+# And of those that a lost parameter leads to: in an optimizer, or where its `.grad` is None.
+LOST_ERRORS = (
+    "empty parameter list",
+    "optimize a non-leaf",
+    "'NoneType' object has no attribute 'zero_'",
+    "'NoneType' object has no attribute 'data'",
+    "for *: 'float' and 'NoneType'",
+)
 
 # Among `Reuse.behind`: the parameter of `nn.Parameter(...) * 0.1`, which has no name and no owner.
 UNREGISTERED = "<unregistered>"
@@ -339,6 +347,7 @@ class Severed(Fault):
     trained: tuple[str, ...] = ()  # the networks that `backward` is meant to train
     behind: tuple[str, ...] = ()  # those of them that are behind the cut
     raises: bool = False  # the loss has no graph at all
+    is_partial: bool = False  # the loss trains other parameters of the networks `behind` the cut
     stop_gradients: tuple[StopGradient, ...] = ()  # none, where it is unclear which is at fault
     switch: Span | None = None  # the `no_grad` under which `built` ran, where that is the cut
     new_leaves: tuple[Span, ...] = ()  # the `requires_grad` that hide those cuts
@@ -369,3 +378,38 @@ class Export(Fault):
     to: Literal["numpy", "deepcopy"]
     cuts: tuple[tuple[Cut, ...], ...] = ()  # sets of cuts, each enough by itself, best first
     feeds_loss: bool = False  # what comes back enters a loss that trains where it came from
+
+
+LostKind = Literal[
+    "container",  # it is in a plain list or dict of a module
+    "derived",  # the module's attribute is only computed from it
+    "plain",  # the module's attribute requires grad, and is no `nn.Parameter`
+    "group",  # its parameter group is given to no optimizer
+    "fresh",  # every forward pass makes it anew
+    "late",  # it joins the network after the optimizer was built
+    "non-leaf",  # the optimizer is given what is computed from it
+    "rebound",  # an update by hand gives its name another tensor
+    "replaced",  # the same, where an optimizer holds it
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lost(Fault):
+    """`used` keeps a parameter from its optimizer. Several may show at one backward."""
+
+    kind: LostKind
+    loss: Place | None = None  # the first backward that shows it
+    optimizer: Place | None = None  # where the one that lacks it is built
+    name: str = ""  # of the attribute or variable
+    raises: bool = False
+    # Of a container, outermost first: "list", "dict" or "keyed" (a dict with other keys than
+    # strings), and last "module", "parameter" or "other".
+    layout: tuple[str, ...] = ()
+
+    @property
+    def places(self) -> list[Place]:
+        return [*super().places, *filter(None, (self.loss, self.optimizer))]
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.raises

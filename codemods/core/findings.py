@@ -23,6 +23,7 @@ Effect = Literal[
     "retain",  # retain_graph=True where two losses train one graph before any step
     "merge",  # such losses are added up, and one backward takes the place of theirs
     "reconnect",  # a cut is removed
+    "register",  # a parameter reaches its optimizer, or its update: the same first loss
     "unshare",  # a write no longer reaches what autograd needs: the same values and routes
 ]
 

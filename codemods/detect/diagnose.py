@@ -12,10 +12,12 @@ from .cuts.needs import Edge, needed
 from .cuts.search import CutFinder
 from .exports import export_faults, refused_exports
 from .leaks import find_growth, is_leak, leak_faults
+from .lost import lost_faults
 from .overwrites import overwrite_faults
 from .reuse.conflicts import Conflict, find_conflicts
 from .reuse.opposites import with_opposite
 from .severed import severed_fault
+from .starved import starving_faults
 from .training import Training
 
 
@@ -41,6 +43,7 @@ def diagnose(
     seen: set[object] = set()
     for index, training in enumerate(runs):
         severed = {p: one for p in training.updates if (one := severed_fault(training, p))}
+        severed = severed or starving_faults(training, runs)
         found: list[Fault] = list(severed.values())
         # What a cut keeps from its loss only looks unneeded.
         meant = {node for current in severed for node in current.past}
@@ -52,6 +55,9 @@ def diagnose(
             found += leak_faults(training, leaks[index], finder)
             found += export_faults(training, exports[index], finder)
         found += overwrite_faults(training)
+        lost = list(lost_faults(training, traces))
+        # Past an optimizer that cannot be built, all that is known of it is a guess.
+        found = [f for f in lost if f.raises and f.optimizer] or [*found, *lost]
         for fault in found:
             if fault.used.span.is_in_file and seen.isdisjoint(fault.identities):
                 faults.append((fault, index))

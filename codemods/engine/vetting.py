@@ -28,6 +28,7 @@ _BY_WEIGHT: tuple[Effect, ...] = (
     "cut",
     "retain",
     "unshare",
+    "register",
     "split",
     "reset",
     "reconnect",

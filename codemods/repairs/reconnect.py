@@ -7,8 +7,8 @@ from collections import defaultdict
 
 from ..core.faults import Severed, StopGradient
 from ..files.project import Project
-from ..rewrites.changes import Change, ExpressionChange, Remove, Substitute
-from ..rewrites.dataflow import binds
+from ..rewrites.changes import Change, ExpressionChange, Insert, Remove, Substitute, Template
+from ..rewrites.dataflow import binds, writes
 from ..rewrites.parsed_file import CannotRewrite
 from .detaching import detach
 from .phrases import listed, quote
@@ -19,6 +19,8 @@ from .uncut import uncut
 def propose(project: Project, fault: Severed) -> Attempts:
     if not fault.stop_gradients:
         yield CannotRewrite("the loss has several cut inputs, and one may be meant as a target")
+    elif any(stop.how == "returned" for stop in fault.stop_gradients):
+        yield from attempt(_return_the_input, project, fault)
     elif any(stop.how != "no_grad" for stop in fault.stop_gradients):
         # A number fits any shape, and a tensor of one element does not.
         is_sure = all(_keeps_shape(project, stop) for stop in fault.stop_gradients)
@@ -29,6 +31,36 @@ def propose(project: Project, fault: Severed) -> Attempts:
         yield from attempt(_repair, project, fault, True, True)
     if len(fault.stop_gradients) == 1 and fault.stop_gradients[0].shared:
         yield from attempt(_cut_for_the_others, project, fault)
+
+
+def _return_the_input(project: Project, fault: Severed) -> Proposal:
+    """What an observer measures stays detached."""
+    changes: list[Change] = []
+    for span in dict.fromkeys(stop.span for stop in fault.stop_gradients if stop.how == "returned"):
+        file = file_at(project, span)
+        cut, making = file.expression(span), file.statement(span)
+        function = file.function(making)
+        match making, cut:
+            case ast.Assign([ast.Name(copy)], value), (
+                ast.Attribute(ast.Name(given)) | ast.Call(ast.Attribute(ast.Name(given)))
+            ) if value is cut and making in function.body:
+                later = function.body[function.body.index(making) + 1 :]
+            case _:
+                raise CannotRewrite("the detached copy is not simply named and then returned")
+        if any({copy, given} & writes(statement) for statement in later):
+            raise CannotRewrite("the input or its copy is changed before it is returned")
+        if copy == given:
+            given = file.fresh_name("attached")
+            changes.append(Insert(file, making, [Template("NEW = OLD", NEW=given, OLD=copy)]))
+        results = (n.value for s in later for n in ast.walk(s) if isinstance(n, ast.Return))
+        changes += [
+            Substitute(file, result, given)
+            for result in results
+            if isinstance(result, ast.Name) and result.id == copy
+        ]
+    trained = listed(fault.behind, "the parameters")
+    description = f"Return the input itself, so that the gradient reaches {trained}."
+    return Proposal(description, "reconnect", changes)
 
 
 def _keeps_shape(project: Project, stop: StopGradient) -> bool:

@@ -33,8 +33,8 @@ def uncut(
             if isinstance(function, ast.Attribute) and not isinstance(items, ast.Starred):
                 torch = Copy(file, function.value)
                 joined = (Wrap(file, row, _joining(row, torch, squeezes)) for row in _rows(items))
-                return [*joined, Substitute(file, node, items)]
-        case "float" | "Variable" | "tensor" | "detach", ast.Call(args=[value, *_]):
+                return [*_numbers_as_tensors(file, items), *joined, Substitute(file, node, items)]
+        case "float" | "Variable" | "Parameter" | "tensor" | "detach", ast.Call(args=[value, *_]):
             if not isinstance(value, ast.Starred):
                 return [Substitute(file, node, value)]
     raise CannotRewrite("this cut cannot just be deleted: another computation has to replace it")
@@ -53,3 +53,16 @@ def _rows(items: ast.expr) -> Iterator[ast.expr]:
     for row in getattr(items, "elts", ()):
         if isinstance(row, _SEQUENCES):
             yield from _rows(row)
+
+
+def _numbers_as_tensors(file: ParsedFile, items: ast.expr) -> list[Wrap]:
+    """The 0 and 1 of a rotation matrix get the type and device of a tensor beside them."""
+    cells = [one for row in _rows(items) for one in getattr(row, "elts", ())]
+    cells = [one for one in cells if not isinstance(one, _SEQUENCES | ast.Starred)]
+    numbers = [one for one in cells if isinstance(getattr(one, "operand", one), ast.Constant)]
+    others = [one for one in cells if one not in numbers]
+    model = min(others, key=lambda one: len(list(ast.walk(one))), default=None)
+    if model is None:
+        return []
+    like = Template("MODEL.new_tensor(VALUE)", MODEL=Copy(file, model))
+    return [Wrap(file, number, like) for number in numbers]

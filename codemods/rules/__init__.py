@@ -18,6 +18,7 @@ from . import (
     inplace_write,
     kept_outputs,
     loss_total,
+    lost_parameter,
     severed_graph,
     shared_graph,
     stale_forward,
@@ -37,6 +38,7 @@ RULES: dict[str, Rule[Any]] = {
         shared_graph,
         severed_graph,
         inplace_write,
+        lost_parameter,
         attached_export,
     )
 }

@@ -11,6 +11,8 @@ _ADVICE = {  # by the way in which the graph is cut
     **dict.fromkeys(["item", "float", "int", "tolist"], _AS_NUMBER),
     **dict.fromkeys(["tensor", "tensor of a list"], _AS_LIST),
     **dict.fromkeys(["numpy", "foreign"], "Use torch's own functions: autograd follows no others."),
+    "Parameter": "Use the value as a plain tensor: `nn.Parameter` makes a new leaf of it.",
+    "returned": "Return the input itself, and keep the detached copy for what is measured.",
     "discrete": "A threshold or an index has no gradient. Give the loss the scores themselves.",
     "sample": "Draw with `rsample()`, or build the loss from the sample's `log_prob`.",
     "grad": "Pass `create_graph=True`, so that the gradient has a graph of its own.",
@@ -68,6 +70,11 @@ loss.backward()
 optimizer.step()
 ```
 
+Where the rest of a network learns, a cut is reported if a parameter that an optimizer holds gets no
+gradient at all, and the cut is one that people do not mean: `torch.tensor([a, b])`, a value wrapped
+in a new `nn.Parameter`, a reentrant checkpoint with a frozen input, a module that returns the
+detached copy that it measures, or a multiplier that is detached in its own loss.
+
 **Repair.** The cut is removed, and so is the fault that it was hiding. A reentrant checkpoint
 whose inputs require no grad gets `use_reentrant=False`.
 
@@ -75,6 +82,7 @@ whose inputs require no grad gets `use_reentrant=False`.
 train is taken as meant. So are a loss that sets its value apart from its gradient, a weight penalty
 that the optimizer's `weight_decay` already applies, a new leaf whose gradient is read (penalties,
 attacks, split learning) and a constant loss. Where both sides of a comparison are cut, or the cut
-is NumPy, a threshold or a sample, it gives advice.
+is NumPy, a threshold or a sample, it gives advice. A backbone behind `no_grad` or `.detach()` is
+taken as meant, even if the optimizer holds its parameters.
 """,
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Generic
 
-from ..core.faults import Export, Family, Leak, Overwrite, Place, Reuse, Severed
+from ..core.faults import Export, Family, Leak, Lost, Overwrite, Place, Reuse, Severed
 from ..core.findings import Note
 from ..files.project import Project
 from ..repairs.phrases import listed, quote
@@ -34,6 +34,11 @@ _EXPORTED = {
         ' deepcopy protocol".'
     ),
 }
+_LOST = {
+    "non-leaf": 'This raises "can\'t optimize a non-leaf Tensor".',
+    "rebound": "The new tensor's `.grad` is None, so the next use of it raises.",
+}
+_NO_PARAMETERS = 'This raises "optimizer got an empty parameter list".'
 _NO_GRAPH = 'This raises "element 0 of tensors does not require grad and does not have a grad_fn".'
 
 
@@ -46,6 +51,8 @@ class Story(Generic[Family]):
         self.value = self._quoted(fault.used, "The value")
         behind = fault.behind if isinstance(fault, Reuse | Severed) else ()
         self.behind = listed(behind, "the parameters")
+        if isinstance(fault, Severed) and fault.is_partial:
+            self.behind = f"parameters of {self.behind}"
         # Only where nothing trains can all of a loop run without autograd.
         self.or_no_grad = ", or run the loop under `torch.no_grad()`" * (
             isinstance(fault, Leak) and fault.is_idle and fault.step is None
@@ -58,6 +65,10 @@ class Story(Generic[Family]):
             return _DONATED
         if isinstance(fault, Reuse):
             return _CONSEQUENCES[fault.kind]
+        if isinstance(fault, Lost) and fault.raises:
+            return _LOST.get(fault.kind, _NO_PARAMETERS)
+        if isinstance(fault, Lost):
+            return "The loss depends on weights that do not learn."
         if isinstance(fault, Export):
             return _EXPORTED[fault.to]
         if isinstance(fault, Overwrite):
@@ -97,6 +108,16 @@ class Story(Generic[Family]):
 
     def notes(self) -> list[Note]:
         fault = self.fault
+        if isinstance(fault, Lost):
+            told = (
+                (fault.used, "the parameters are lost here"),
+                (
+                    fault.optimizer,
+                    "so this raises" if fault.raises else "this optimizer lacks them",
+                ),
+                (None if fault.raises else fault.loss, "this loss depends on them"),
+            )
+            return [Note(place.span, words) for place, words in told if place]
         if isinstance(fault, Export):
             notes = {fault.built.span: "this has a graph", fault.used.span: "so this raises"}
             return [Note(*note) for note in notes.items()]

@@ -20,6 +20,7 @@ from .python import (
     subscripts,
 )
 from .run_state import OutOfBudget
+from .strays.census import find_strays
 
 
 class Interpreter(Machine):
@@ -53,4 +54,5 @@ class Interpreter(Machine):
             finish()
         proofs.settle(self)
         guess_graphs(self.writer.trace)
+        find_strays(self)
         guess_owners(self.writer.trace, self.names)

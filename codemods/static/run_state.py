@@ -10,6 +10,7 @@ from ..autograd.trace import Event, Form, Keep, Node, Replica, Snapshot, Trace, 
 from ..core.faults import Place, Span, Stack
 from .abstract_values import Compilation, Map, Opaque, Scope, Seq, SourceModule, Value
 from .cells import Cell
+from .strays.notes import Notes
 
 # Statements that one run may execute. Few training scripts take a tenth of it.
 BUDGET = 100_000
@@ -82,6 +83,7 @@ class Heap:
     """What outlives a call, and counts of the changes to it."""
 
     modules: dict[str, SourceModule] = field(default_factory=dict)  # by path
+    notes: Notes = field(default_factory=Notes)
     effects: int = 0  # stores that outlive the call that makes them
     generation: int = 0  # changes with any `requires_grad`, which outdates summaries
     # By its handle, each hook of a tensor.

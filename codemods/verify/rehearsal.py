@@ -9,7 +9,7 @@ from collections import OrderedDict
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.faults import Overwrite, Scenario, Span, overlaps
+from ..core.faults import Lost, Overwrite, Scenario, Span, overlaps
 from ..core.findings import Evidence, SetupError, Verdict
 from ..files.errors import SourceError
 from ..files.project import Project
@@ -197,9 +197,11 @@ class _Inquiry:
             choices = replace(way, rung=setting.rung, second_guess=setting.second_guess)
             before = self._run(choices, patched=False)
             outcomes.append(before.outcome)
-            _check_fit(choices, outcomes)
+            if not _has_died_of(trial, before):
+                _check_fit(choices, outcomes)
             is_repeat = any(before == earlier for earlier, _ in compared)
             lacks_step = is_real and trial.fault.step and not before.history.steps
+            lacks_step = lacks_step and not trial.fault.is_refusal
             if is_repeat or lacks_step or not shows_fault(trial, before.history):
                 continue
             decision = self._compare(choices, before)
@@ -229,6 +231,8 @@ class _Inquiry:
 
     def _compare(self, choices: Choices, before: Rehearsed) -> Decision:
         after = self._run(choices, patched=True)
+        if _has_died_of(self._trial, before):
+            _check_fit(choices, [after.outcome])
         if objection := self._new_error(before.outcome, after.outcome):
             has_raised = len(after.outcome["errors"]) > len(before.outcome["errors"])
             return Decision(objection, after.history, has_raised)
@@ -301,6 +305,11 @@ class _Inquiry:
                     "refuted", f"With the repair, the {place} reads `{name}`, which is not set."
                 )
         return ending if has_ended else None
+
+
+def _has_died_of(trial: Trial, run: Rehearsed) -> bool:
+    """Without its optimizer or its gradients, a program gets no further."""
+    return isinstance(trial.fault, Lost) and trial.fault.raises and shows_fault(trial, run.history)
 
 
 def _check_fit(choices: Choices, outcomes: list[RehearsalResult]) -> None:

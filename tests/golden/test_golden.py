@@ -18,6 +18,9 @@ ERRORS = {
     "inplace": "modified by an inplace operation",
     "leaf-write": "leaf Variable that requires grad is being used in an in-place operation",
     "view-write": "is a view and is being modified inplace",
+    "non-leaf": "can't optimize a non-leaf Tensor",
+    "no-parameters": "optimizer got an empty parameter list",
+    "grad-none": "'NoneType' object has no attribute",
     "numpy": "Can't call numpy() on Tensor that requires grad",
     "deepcopy": "support the deepcopy protocol",
 }
@@ -145,6 +148,9 @@ def test_before_shows_the_fault_and_after_does_not(case, seen):
         assert before.most_alive > 1.5 * after.most_alive
         assert leaks(before)
     elif case.symptom == "spoilt":
+        assert difference(before, after) == "its weights differ"
+    elif case.symptom == "lost":
+        assert before.reached == after.reached
         assert difference(before, after) == "its weights differ"
     elif case.symptom == "stale":
         assert before.stale > after.stale == 0

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from ...core.faults import Export, Fault, Leak, Lingering, Overwrite, Place, Reuse, Severed, Span
+from ...core.faults import (
+    Export,
+    Fault,
+    Leak,
+    Lingering,
+    Lost,
+    Overwrite,
+    Place,
+    Reuse,
+    Severed,
+    Span,
+)
 from ...core.findings import Happening, Moment
 
 # What an event does to the graph that the picture follows.
@@ -55,6 +66,14 @@ def life_before(fault: Fault) -> list[Event]:
         ending = "wrong gradient" if fault.kind == "silent" else "raises"
         last = Event(FIRST, ending, "end", backward or used, "fault")
         return [Event(FIRST, "built", "build", built), written, last]
+    if isinstance(fault, Lost):
+        ending = "raises" if fault.raises else "never stepped"
+        last = Event(FIRST, ending, "end", _span(fault.optimizer or fault.loss), "fault")
+        return [
+            Event(FIRST, "built", "build", built),
+            Event(FIRST, "lost", "cut", used, "fault"),
+            last,
+        ]
     if isinstance(fault, Export):
         return [Event(FIRST, "built", "build", built), Event(FIRST, "raises", "end", used, "fault")]
     assert isinstance(fault, Reuse)

@@ -25,6 +25,7 @@ from ..abstract_values import (
 from ..ast_facts import called_names
 from ..cells import MISSING, Missing
 from ..machine import Machine
+from ..strays.notes import Listing
 from . import (
     collections,
     compiling,
@@ -100,6 +101,8 @@ def initialise(m: Machine, instance: Instance, args: list[Value], kwargs: Keywor
                 instance.native = (instance.native or Weights("")) if has_weights else None
     if type(instance.native) is Weights:
         instance.native.made = m.place
+        m.heap.notes.layers[instance.native] = instance
+        m.heap.notes.born[instance.native] = m.writer.tick()
         if kind_of(instance) in _RECURRENT:
             m.heap.recurrent.add(instance.native)
         is_looked_up = isinstance(getattr(m.frame.site, "func", None), ast.Call | ast.Subscript)
@@ -245,6 +248,9 @@ def _parameters(m: Machine, module: Value, args: list[Value], kwargs: Keywords) 
         leaf = parameter.cell.leaf
         if leaf is not None and name and not leaf.listed:
             leaf.name, leaf.listed = name, True
+    if type(module) is Instance and not m.writer.awaits_step:
+        leaves = [one.cell.leaf for one in found if one.cell.leaf]
+        m.heap.notes.listings.append(Listing(module, leaves, m.writer.tick()))
     return Seq(found)
 
 
@@ -291,6 +297,12 @@ def _register_buffer(m: Machine, module: Instance, args: list[Value], kwargs: Ke
     _register(m, module, [argument(args, kwargs, 0, "name"), value], {})
 
 
+def _load(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> None:
+    weights = all_weights(module)
+    m.heap.notes.loaded.update(weights)
+    storages.update_by_hand(m, weights)
+
+
 def _apply(m: Machine, module: Instance, args: list[Value], kwargs: Keywords) -> Instance:
     """Most only initialise weights, and running those for every layer would be time lost."""
     function = argument(args, kwargs, 0, "fn")
@@ -323,7 +335,7 @@ _INSTANCE_METHODS: dict[str, Callable[[Machine, Instance, list[Value], Keywords]
     "requires_grad_": lambda m, module, a, k: freeze(
         m, module, argument(a, k, 0, "requires_grad", True)
     ),
-    "load_state_dict": lambda m, module, a, k: storages.update_by_hand(m, all_weights(module)),
+    "load_state_dict": _load,
     "apply": _apply,
     "add_module": _register,
     "register_module": _register,

@@ -84,6 +84,7 @@ def _record(m: Machine, outputs: Value, retain: Value, create: Value, inputs: Va
 def make_optimizer(m: Machine, parameters: Value, name: str = "optimizer") -> Optimizer:
     optimizer = Optimizer(name)
     add_parameters(m, optimizer, parameters)
+    m.heap.notes.optimizers[optimizer] = m.place, m.writer.tick()
     return optimizer
 
 

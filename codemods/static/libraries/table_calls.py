@@ -27,6 +27,7 @@ from ..abstract_values import (
 )
 from ..guess import names
 from ..machine import Machine, is_trainable
+from ..strays import leaves
 from . import storages, tensors
 
 Bound = Sequence[tuple[str, Value]]  # each argument, with its parameter's name
@@ -57,6 +58,8 @@ def apply(m: Machine, path: str, args: list[Value], kwargs: Keywords) -> Value:
     if type(subject) is Opaque and name in table.CONVERSIONS:
         tensors.note_tensor(subject)
         is_integral = any(map(_is_integer_type, [*args[1:], *kwargs.values()]))
+        if subject.cell.leaf and leaves.is_cast_anew(m, subject.cell.leaf, name, args[1:], kwargs):
+            return tensor(m.operation("copy", [subject], "function"))
         return tensors.discrete(m, [subject]) if is_integral else _itself(m, subject)
     out = kwargs.get("out")
     if out is not None:

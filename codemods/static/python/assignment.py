@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 
 from ...autograd.trace import Optimizer
-from ..abstract_values import Deferred, Instance, Opaque, Scope, Seq, Value, unknown
-from ..ast_facts import dotted
+from ...core.faults import Place
+from ..abstract_values import Deferred, Instance, Map, Opaque, Scope, Seq, Value, unknown
+from ..ast_facts import dotted, span_of
 from ..cells import MISSING
 from ..libraries import catalogue, collections, unseen_parts
 from ..machine import Machine
@@ -79,6 +80,8 @@ def _label(m: Machine, value: Value, target: ast.expr) -> None:
             cell.name = dotted(target)
         if cell.leaf is not None and not cell.leaf.name:
             cell.leaf.name = dotted(target)
+    elif type(value) is Map and ("params" in value.entries or "lr" in value.entries):
+        m.heap.notes.groups.append((value, Place(span_of(target, m.span.path), m.frame.stack)))
     elif type(value) is Instance and type(optimizer := value.native) is Optimizer:
         optimizer.name = dotted(target) if optimizer.name == "optimizer" else optimizer.name
 

@@ -25,6 +25,7 @@ from ..abstract_values import (
 from ..cells import MISSING
 from ..libraries import collections, objects, strings, tensors, unseen_attributes
 from ..machine import Machine
+from ..strays.notes import Store
 from . import importing
 
 
@@ -126,6 +127,8 @@ def set_attribute(m: Machine, owner: Value, name: str, value: Value) -> None:
             return
         if m.writer.takes_snapshots:
             _note_reset(m, owner, name, value)
+        if not (is_constant(value) or (type(value) is Opaque and not tensors.is_tensor(value))):
+            m.heap.notes.stores.append(Store(owner, name, value, m.place))
         owner.attributes[name] = value
     elif type(owner) is Opaque:
         unseen_attributes.set_attribute(m, owner, name, value)

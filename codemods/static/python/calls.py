@@ -143,6 +143,9 @@ def call_function(m: Machine, function: Closure, args: list[Value], kwargs: Keyw
         proofs.may_also_be(m, scope.result, constant_results(node))
     if was_active and (results := _graphs_handed_out(function, scope.result, args)):
         m.writer.trace.results[level.run] = results
+    returned = scope.result.node if is_forward and type(scope.result) is Opaque else None
+    if returned and returned.op == "cut" and returned.stack[-1:] == (level,):
+        m.writer.trace.returned_cuts.add(returned)
     if not level.span.is_in_file:
         for value in opaques_in(scope.result):
             if value.node:

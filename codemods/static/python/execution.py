@@ -28,6 +28,7 @@ from ..libraries import storages
 from ..machine import Machine
 from ..search import branches
 from ..search.initialisers import tested_for_unset
+from ..strays import leaves
 from . import assignment, conditions, definitions, importing, loops, operators, subscripts
 
 # How a block was left; None where it ran to its end.
@@ -68,6 +69,8 @@ def _assign(m: Machine, statement: ast.Assign) -> None:
     for target in statement.targets:
         if type(value) is Opaque and value.cell.node and _adds_to(target, statement.value):
             value.cell.node.accumulates = True
+        if m.writer.backwards and type(value) is Opaque and value.cell.node:
+            leaves.note_assignment(m, target, value, statement.value)
         if type(target) is ast.Subscript:
             target.statement = statement  # type: ignore[attr-defined]
         assignment.assign(m, target, value)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from ...core.faults import Export, Overwrite
+from ...core.faults import Export, Lost, Overwrite
 from ...core.findings import Evidence, Method
 from ...live.history import History
 from ..trial import Trial
 from . import learning, preserved, shown, summed, symptoms, whole
 from .comparison import Comparison, Unproven
 from .course import course_of
+from .registered import check_parameters_learn
 from .same_program import check_runs_as_written
 
 
@@ -18,6 +19,8 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
     The caller answers for the rest: that the changed statements ran, and that nothing else raised.
     """
     try:
+        if isinstance(trial.fault, Lost):
+            return check_parameters_learn(trial.fault, before, after, method)
         if isinstance(trial.fault, Overwrite | Export):
             was, passed = check_runs_as_written(trial, before, after)
             return Evidence("verified", method, f"In the original, {was}.", tuple(passed))

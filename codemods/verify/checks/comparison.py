@@ -6,7 +6,18 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.faults import DRIVER, REFUSALS, Fault, Leak, Overwrite, Severed, Span, overlaps
+from ...core.faults import (
+    DRIVER,
+    LOST_ERRORS,
+    REFUSALS,
+    Fault,
+    Leak,
+    Lost,
+    Overwrite,
+    Severed,
+    Span,
+    overlaps,
+)
 from ...core.findings import Method, Verdict
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
@@ -82,10 +93,29 @@ def _parting(before: History, after: History) -> int | None:
 
 def shows_fault(trial: Trial, before: History) -> bool:
     """Whether the original's run got as far as the fault, so that a second run is worth making."""
+    if isinstance(trial.fault, Lost):
+        return shows_loss(trial.fault, before)
     if trial.fault.is_refusal:
         return bool(refusal_at(trial.fault, before))
     is_leak = isinstance(trial.fault, Leak)
     return bool(leaks(trial, before) if is_leak else _faulty_backwards(trial, before))
+
+
+def lost_error(history: History) -> str:
+    return next((text for _, text in history.errors if any(w in text for w in LOST_ERRORS)), "")
+
+
+def shows_loss(fault: Lost, history: History) -> bool:
+    if fault.raises:
+        return bool(lost_error(history))
+    if fault.kind == "replaced":  # the later backwards train less than the first
+        return len({len(users) for users in history.users}) > 1
+    return any(_unstepped(history, k) for k in range(len(history.backwards)))
+
+
+def _unstepped(history: History, index: int) -> set[str]:
+    backward = history.backwards[index]
+    return set(backward.routes) - history.users[index] if backward.fills_grad else set()
 
 
 def refusal_at(fault: Fault, history: History) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Literal
 
-from ...core.faults import REFUSALS, Leak, Reuse, Span
+from ...core.faults import LOST_ERRORS, REFUSALS, Leak, Reuse, Span
 from ...detect.wrappers import hazards
 from ...live.reading import Reading, Sighting, Unexplained
 from ...live.tracing import Traced
@@ -59,8 +59,9 @@ class Run:
 
     @property
     def refusal(self) -> str:
-        """Torch's error, if the program died of a write or an export that it refuses."""
-        is_refusal = self.failed and any(words in self.last_words for words in REFUSALS)
+        """Torch's error, if the program died of a write, an export or a lost parameter."""
+        known = (*REFUSALS, *LOST_ERRORS)
+        is_refusal = self.failed and any(words in self.last_words for words in known)
         return self.last_words if is_refusal else ""
 
     @property

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...core.faults import Leak, Span
+from ...core.faults import Leak, Lost, Span
 from ...core.findings import Evidence, Verdict
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
@@ -106,10 +106,9 @@ def _by_probed_runs(trial: Trial, before: Run, after: Run, repeat: Callable[[], 
 def _past_refusal(trial: Trial, before: Run, after: Run) -> Evidence:
     """The original died at its statement, so it may have recorded nothing."""
     span = trial.fault.used.span
-    if (
-        not before.refusal
-        or f'{os.path.basename(span.path)}", line {span.line}' not in before.output
-    ):
+    is_there = f'{os.path.basename(span.path)}", line {span.line}' in before.output
+    # A lost parameter raises further on, where it is missed.
+    if not (before.refusal and (is_there or isinstance(trial.fault, Lost))):
         return _evidence("inconclusive", "The real program did not show the fault in this run.")
     if unrun := _unreached(trial, after):
         return _evidence("inconclusive", f"The real program never reached {where(unrun)}.")

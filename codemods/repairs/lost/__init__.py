@@ -1,0 +1,1 @@
+"""Repairs that bring a parameter to its optimizer, or to its update."""
