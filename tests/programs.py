@@ -48,3 +48,26 @@ def notebook(script):
     cells = [heading, code(_START), code(script.removeprefix(_START))]
     document = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
     return json.dumps(document, indent=1) + "\n"
+
+
+TWO_NETWORKS = """\
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.utils import clip_grad_norm_
+G = nn.Sequential(nn.Linear(4, 6), nn.Tanh(), nn.Linear(6, 4))
+D = nn.Linear(4, 1)
+g_opt = torch.optim.SGD(G.parameters(), lr=0.1)
+d_opt = torch.optim.SGD(D.parameters(), lr=0.1)
+scaler = torch.amp.GradScaler("cpu", init_scale=8.0)
+weights = D.parameters()
+def fit(x): return F.mse_loss(D(x), x[:, :1])
+def fool(x): return F.softplus(-D(G(x))).mean()
+def judge(x, fake): return F.softplus(-D(x)).mean() + F.softplus(D(fake)).mean()
+for i, x in enumerate(torch.randn(8, 5, 4)):
+"""
+
+
+def training_loop(body):
+    """A loop over two networks, whose lines `;` separates."""
+    return TWO_NETWORKS + "".join(f"    {line}\n" for line in body.split("; "))

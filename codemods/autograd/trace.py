@@ -162,6 +162,7 @@ class Optimizer:
     complete: bool = True  # False where it may own more than `weights`
     guessed: bool = False  # `weights` were worked out from how it is used
     decays: bool = False  # it applies weight decay
+    is_unseen: bool = False  # its code is out of sight, so a step may clear or do anything
 
     _own: set[Weights] = field(default_factory=set, repr=False)
     _around: set[Weights] = field(default_factory=set, repr=False)  # their unknown owners
@@ -267,6 +268,23 @@ class Zero:
 
 
 @dataclass(eq=False, slots=True)
+class Clip:
+    """Gradients are clipped to a finite limit."""
+
+    time: int
+    place: Place
+    parameters: Optimizer  # a nameless owner of them
+    is_spent: bool = False  # they were to come from an iterator, which has been used up
+
+
+class Scaling(NamedTuple):
+    """A `GradScaler` scales a loss, or unscales gradients."""
+
+    time: int
+    undoes: bool
+
+
+@dataclass(eq=False, slots=True)
 class Keep:
     """Values were added to a container, beside what it held."""
 
@@ -349,6 +367,8 @@ class Trace:
     events: list[Event] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     handovers: list[Handover] = field(default_factory=list)
+    clips: list[Clip] = field(default_factory=list)
+    scalings: list[Scaling] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)  # only where a repair needs them
     compiled: list[CompiledCall] = field(default_factory=list)
     replicas: list[Replica] = field(default_factory=list)

@@ -24,6 +24,7 @@ Effect = Literal[
     "merge",  # such losses are added up, and one backward takes the place of theirs
     "reconnect",  # a cut is removed
     "register",  # a parameter reaches its optimizer, or its update: the same first loss
+    "regather",  # the same losses and graphs; other gradients reach a step
     "unshare",  # a write no longer reaches what autograd needs: the same values and routes
 ]
 

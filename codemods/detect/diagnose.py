@@ -11,6 +11,7 @@ from .cuts.exits import SharingOf, nothing_shared
 from .cuts.needs import Edge, needed
 from .cuts.search import CutFinder
 from .exports import export_faults, refused_exports
+from .gradients.faults import with_gradient_faults
 from .leaks import find_growth, is_leak, leak_faults
 from .lost import lost_faults
 from .overwrites import overwrite_faults
@@ -65,7 +66,7 @@ def diagnose(
                 # A repair must suit the path that compiles or distributes the network too.
                 faults = [(fault, index) if _is_bare(old, fault) else (old, k) for old, k in faults]
             seen.update(fault.identities)
-    return faults
+    return with_gradient_faults(runs, faults)
 
 
 def _is_bare(old: Fault, fault: Reuse) -> bool:

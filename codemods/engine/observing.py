@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ..core.faults import Fault, Leak, Span
 from ..core.findings import Edit
+from ..core.gradient_faults import WrongGradient
 from ..files.project import Project
 from ..files.shifts import shift, shift_span
 from ..static.search.explore import Analysis, analyse
@@ -86,6 +87,8 @@ class Version(NamedTuple):
         """Whether two faults go wrong at the same backward, or leak at the same expression."""
         if (old.backward is None) != (new.backward is None):
             return False
+        if isinstance(old, WrongGradient) and isinstance(new, WrongGradient):
+            return old.kind == new.kind and self._meet(old.used.span, new.used.span)
         if old.backward and new.backward:
             was, now = old.backward.spans, new.backward.spans
             return len(was) == len(now) and all(map(self._meet, was, now))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..core.faults import Fault, Leak, Lingering, Reuse, Severed
 from ..core.findings import Edit, Effect, Repair
+from ..core.gradient_faults import WrongGradient
 from ..files.project import Project
 from ..files.source import SourceError
 from ..intent import standing
@@ -29,6 +30,7 @@ _BY_WEIGHT: tuple[Effect, ...] = (
     "retain",
     "unshare",
     "register",
+    "regather",
     "split",
     "reset",
     "reconnect",
@@ -156,6 +158,9 @@ class Vetter:
         uncovered = [
             n for n in after.faults if not any(version.at_same_place(o, n) for o in remaining)
         ]
+        if not any(isinstance(fault, WrongGradient) for fault in faults):
+            # The ledger is read only once the graphs are sound, so these were there before.
+            uncovered = [new for new in uncovered if not isinstance(new, WrongGradient)]
         return Aftermath(version, remaining, uncovered)
 
     def _completed(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..core.faults import Fault, Reuse
+from ..core.gradient_faults import WrongGradient
 from ..files.project import Project
 from ..rewrites.parsed_file import CannotRewrite
-from . import carried, reused, totals
+from . import carried, reused, stepping, totals
 from .reading import Reading
 
 
@@ -18,6 +19,8 @@ def readings(project: Project, fault: Fault) -> list[Reading]:
             found = read(project, fault)
         except CannotRewrite:  # the code in question is out of sight
             found = []
+    elif isinstance(fault, WrongGradient):
+        found = stepping.readings(fault)
     return found or [Reading(fault)]
 
 

@@ -37,6 +37,8 @@ class StepSeen(NamedTuple):
     weights: float  # a digest of its parameters afterwards
     flat: frozenset[str] = frozenset()  # the leaves whose gradient was seen to be exactly zero
     unfed: frozenset[str] = frozenset()  # those that the run computes with, and that had none
+    # The leaves whose gradient was clipped since its last backward, and whether it was scaled then.
+    clipped: tuple[tuple[str, bool], ...] = ()
 
 
 @dataclass

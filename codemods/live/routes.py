@@ -35,6 +35,8 @@ class _RouteCounter:
         self._stepped_at: dict[Vertex, int] = {}  # how many rows came before a leaf's last step
         self._pending: dict[Vertex, list[int]] = defaultdict(list)  # the makers of its `.grad`
         self._givers: dict[int, int] = {}  # the leaf whose `.grad` each was given, and learns for
+        self._clipped: dict[Vertex, bool] = {}  # as in `StepSeen.clipped`
+        self._is_scaled = False
 
     def read(self) -> History:
         steps = []
@@ -46,6 +48,10 @@ class _RouteCounter:
             elif event.kind == "zero":
                 for leaf in event.facts["leaves"]:
                     self._pending.pop(~leaf, None)
+            elif event.kind == "clip":
+                self._clipped.update((~leaf, self._is_scaled) for leaf in event.facts["leaves"])
+            elif event.kind == "scaling":
+                self._is_scaled = not event.facts["undoes"]
             elif event.kind == "share":
                 giver, taker = event.facts["giver"], event.facts["taker"]
                 self._givers[taker], self._pending[~taker] = giver, list(self._pending[~giver])
@@ -104,6 +110,7 @@ class _RouteCounter:
             routes[self._names[~end] if is_leaf else f"input {position + 1}"] = counts[end]
             if is_leaf and counts[end][0]:
                 self._pending[end].append(index)
+                self._clipped.pop(end, None)
         seen = BackwardSeen(
             self._spans[event.site],
             facts["trouble"] or ("stale" if outdated else ""),
@@ -132,7 +139,11 @@ class _RouteCounter:
         site = self._spans[event.site]
         flat = frozenset(self._names[facts["leaves"][k]] for k in facts.get("flat", ()))
         unfed = frozenset(self._names[leaf] for leaf in idle & self._used)
-        return StepSeen(site, len(self._backwards), by_hand, fed, facts["weights"], flat, unfed)
+        felt = (leaf for leaf in facts["leaves"] if ~leaf in self._clipped and leaf not in idle)
+        clipped = tuple((self._names[leaf], self._clipped[~leaf]) for leaf in felt)
+        return StepSeen(
+            site, len(self._backwards), by_hand, fed, facts["weights"], flat, unfed, clipped
+        )
 
 
 def _count_routes(

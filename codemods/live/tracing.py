@@ -10,6 +10,7 @@ from typing import Any, cast
 from ..autograd.graph import ancestors, mark_scalars, propagate
 from ..autograd.trace import (
     Backward,
+    Clip,
     CompiledCall,
     Error,
     Form,
@@ -20,6 +21,7 @@ from ..autograd.trace import (
     Replica,
     Reset,
     Saved,
+    Scaling,
     Snapshot,
     Step,
     Trace,
@@ -235,6 +237,11 @@ class Traced:
             self._step(facts, place)
         elif event.kind == "zero":
             events.append(Zero(time, place, Parameters("").add(self._listed(facts))))
+        elif event.kind == "clip":
+            parameters = Parameters("").add(self._listed(facts))
+            self.trace.clips.append(Clip(time, place, parameters, facts["is_spent"]))
+        elif event.kind == "scaling":
+            self.trace.scalings.append(Scaling(time, facts["undoes"]))
         elif event.kind == "keep":
             kept = ((self._nodes[row], named and Holder(*named)) for row, named in facts["held"])
             events.append(Keep(time, place, facts["container"], tuple(kept)))

@@ -17,11 +17,13 @@ from . import (
     hoisted_forward,
     inplace_write,
     kept_outputs,
+    leaked_gradient,
     loss_total,
     lost_parameter,
     severed_graph,
     shared_graph,
     stale_forward,
+    stale_gradient,
 )
 from .rule import Rule
 from .story import Story
@@ -39,6 +41,8 @@ RULES: dict[str, Rule[Any]] = {
         severed_graph,
         inplace_write,
         lost_parameter,
+        stale_gradient,
+        leaked_gradient,
         attached_export,
     )
 }

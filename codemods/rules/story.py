@@ -6,9 +6,11 @@ from typing import Generic
 
 from ..core.faults import Export, Family, Leak, Lost, Overwrite, Place, Reuse, Severed
 from ..core.findings import Note
+from ..core.gradient_faults import WrongGradient
 from ..files.project import Project
 from ..repairs.phrases import listed, quote
 from ..repairs.proposals import file_at
+from . import gradient_story
 
 _CONSEQUENCES = {
     "freed": 'This raises "Trying to backward through the graph a second time".',
@@ -69,6 +71,8 @@ class Story(Generic[Family]):
             return _LOST.get(fault.kind, _NO_PARAMETERS)
         if isinstance(fault, Lost):
             return "The loss depends on weights that do not learn."
+        if isinstance(fault, WrongGradient):
+            return gradient_story.consequence(fault)
         if isinstance(fault, Export):
             return _EXPORTED[fault.to]
         if isinstance(fault, Overwrite):
@@ -118,6 +122,8 @@ class Story(Generic[Family]):
                 (None if fault.raises else fault.loss, "this loss depends on them"),
             )
             return [Note(place.span, words) for place, words in told if place]
+        if isinstance(fault, WrongGradient):
+            return gradient_story.notes(fault)
         if isinstance(fault, Export):
             notes = {fault.built.span: "this has a graph", fault.used.span: "so this raises"}
             return [Note(*note) for note in notes.items()]

@@ -91,6 +91,7 @@ class Heap:
     grown: list[Seq | Map] = field(default_factory=list)  # containers that were added to
     # The keys of an unknown dict, by where it is made.
     unknown_keys: dict[Span | None, tuple[Opaque, ...]] = field(default_factory=dict)
+    clipped: dict[Span, Seq] = field(default_factory=dict)  # what each clipping was last given
     # For `torch.compile` and DDP. A module is known by itself, or by its cell if it is unseen.
     replicas: dict[object, Replica] = field(default_factory=dict)
     compiled: dict[object, Compilation] = field(default_factory=dict)
@@ -105,4 +106,5 @@ class Sightings:
     called: set[FunctionKey] = field(default_factory=set)
     without_grad: set[str] = field(default_factory=set)  # names called while autograd was off
     draws: list[Place] = field(default_factory=list)  # of random data, outside any network
+    has_lent: bool = False  # in a loop, unseen code got an optimizer, a network or parameters
     mistakes: set[tuple[Span, str]] = field(default_factory=set)  # operations sure to raise

@@ -147,7 +147,7 @@ def test_before_shows_the_fault_and_after_does_not(case, seen):
     if case.symptom == "leak":
         assert before.most_alive > 1.5 * after.most_alive
         assert leaks(before)
-    elif case.symptom == "spoilt":
+    elif case.symptom in ("spoilt", "misstep"):
         assert difference(before, after) == "its weights differ"
     elif case.symptom == "lost":
         assert before.reached == after.reached

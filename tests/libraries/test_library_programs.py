@@ -119,6 +119,7 @@ for x, frames in data:
         encoded.append(net(frame))
     checkpoint(score, x, context=torch.cat(encoded), use_reentrant=False).sum().backward()
     solver.step()
+    solver.zero_grad()
 """,
     "a checkpoint's result is cut at its call": NETWORK
     + """
@@ -127,6 +128,7 @@ kept = []
 for x in data:
     net(x).sum().backward()
     solver.step()
+    solver.zero_grad()
     kept.append(checkpoint(net, x, use_reentrant=False))  # kept-outputs verified
 """,
     "a reentrant checkpoint of plain data trains nothing": NETWORK
@@ -137,6 +139,7 @@ for step in range(50):
     hidden = checkpoint(net, torch.rand(3), use_reentrant=True)  # severed-graph verified
     head(hidden).sum().backward()
     solver.step()
+    solver.zero_grad()
 """,
     "but it does after a layer that trains": NETWORK
     + """
@@ -145,6 +148,7 @@ stem = nn.Linear(3, 3)
 for step in range(50):
     checkpoint(net, stem(torch.rand(3)), use_reentrant=True).sum().backward()
     solver.step()
+    solver.zero_grad()
 """,
     "a pruned layer computes its weight in each call": NETWORK
     + """
@@ -153,6 +157,7 @@ prune.l1_unstructured(net, name="weight", amount=0.5)
 for x in data:
     (net(x).sum() + net.weight.abs().sum()).backward()
     solver.step()
+    solver.zero_grad()
 """,
     "but not when it is only read": NETWORK
     + """
@@ -161,6 +166,7 @@ prune.l1_unstructured(net, name="weight", amount=0.5)
 for x in data:
     (x @ net.weight).sum().backward()  # hoisted-forward unpatched
     solver.step()
+    solver.zero_grad()
 """,
     "a forward hook with keywords keeps outputs": NETWORK
     + """
@@ -172,6 +178,7 @@ net.register_forward_hook(lambda *given: kept.append(given[-1])).remove()
 for x in data:
     net(x).sum().backward()
     solver.step()
+    solver.zero_grad()
 """,
     **{
         f"{kind} drops a cached weight": NETWORK
@@ -186,6 +193,7 @@ for x in data:
     loss = (net(x) @ cache["weight"]).sum()
     loss.backward()
     solver.step()
+    solver.zero_grad()
     total += loss  # loss-total verified
 """
         for kind, before, after in [
@@ -204,6 +212,7 @@ for x in data:
     codes.append(net(x))
 flow.log_prob(torch.cat(all_gather(torch.cat(codes)))).sum().backward()
 solver.step()
+solver.zero_grad()
 """,
     "Accelerate's gather keeps the graph": NETWORK
     + """
@@ -214,6 +223,7 @@ for x in data:
     loss = net(x).sum()
     runner.backward(loss)
     solver.step()
+    solver.zero_grad()
     losses.append(runner.gather_for_metrics(loss))  # kept-outputs verified
 """,
     "Apex hands back the loss": NETWORK
@@ -226,6 +236,7 @@ for x in data:
     with amp.scale_loss(loss, solver) as scaled:
         scaled.backward()
     solver.step()
+    solver.zero_grad()
     total += loss  # loss-total verified
 """,
     "torchvision's preprocessing is no network": NETWORK
@@ -236,6 +247,7 @@ picture = prepare(photo)
 for step in range(50):
     net(picture).sum().backward()
     solver.step()
+    solver.zero_grad()
 """,
 }
 

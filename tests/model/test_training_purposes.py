@@ -67,4 +67,5 @@ def test_a_fused_step_outdates_a_graph_although_torch_raises_nothing(tmp_path):
     (finding,) = findings(tmp_path, FUSED)
     assert (finding.rule, finding.line) == ("stale-forward", 9)
     assert "Nothing raises" in finding.message
-    assert not findings(tmp_path, FUSED.replace("    c.step()\n", "") + "    c.step()\n")
+    last = "    c.step()\n    a.zero_grad()\n    c.zero_grad()\n"
+    assert not findings(tmp_path, FUSED.replace("    c.step()\n", "") + last)

@@ -18,7 +18,7 @@ def norm(tensor):
 for step in range(100):
     output = model(torch.randn(4, 2))
 """
-END = "    loss.backward()\n    optimizer.step()\n"
+END = "    loss.backward()\n    optimizer.step()\n    optimizer.zero_grad()\n"
 PROGRAMS = {
     "a hook goes on the stored tensor": (
         "kept-outputs",

@@ -17,6 +17,7 @@ from ...core.faults import (
     Span,
 )
 from ...core.findings import Happening, Moment
+from ...core.gradient_faults import WrongGradient
 
 # What an event does to the graph that the picture follows.
 Change = Literal[
@@ -76,6 +77,10 @@ def life_before(fault: Fault) -> list[Event]:
         ]
     if isinstance(fault, Export):
         return [Event(FIRST, "built", "build", built), Event(FIRST, "raises", "end", used, "fault")]
+    if isinstance(fault, WrongGradient):
+        step = Event(FIRST, "wrong gradient", "none", fault.step.span, "fault")
+        filled = Event(FIRST, "backward", "end", built)
+        return _each_iteration(fault, Event(FIRST, "built", "build", None), filled, step)
     assert isinstance(fault, Reuse)
     again = _phase_of_reuse(fault)
     ending = "stale loss" if fault.kind == "stale" else "raises"

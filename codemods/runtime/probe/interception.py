@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
+from ..recorder.clipping import watch_clipping, watch_scaling
 from ..recorder.measures import stand_in, tensors_in
 from ..recorder.recorder import Recorder
 from .flow import Thread
@@ -48,6 +49,8 @@ class Interceptor:
         for name in ("backward", "grad"):
             setattr(torch.autograd, name, self._watched(getattr(torch.autograd, name)))
         register_optimizer_step_post_hook(self._after_step)
+        watch_clipping(self._before_clipping)
+        watch_scaling(self._recorder.scaling)
         initialise = Optimizer.__init__
 
         @functools.wraps(initialise)
@@ -107,6 +110,15 @@ class Interceptor:
                 if failed is None or failed(error) == "error":
                     raise
                 return stand_in(roots, inputs or [], fills_grad)
+
+    def _before_clipping(self, parameters: list[torch.Tensor], is_spent: bool) -> None:
+        if self.is_in_backward:
+            return
+        where = self._thread.frame.place()
+        try:
+            self._recorder.clip(where, parameters, is_spent)
+        except Exception as error:
+            self._logbook.note_failure(where[0], error)
 
     def _after_step(self, optimizer: Optimizer, *_: Any) -> None:
         if self.is_in_backward:

@@ -13,7 +13,7 @@ from .logbook import Logbook
 from .measures import digest, leaves_behind
 from .nodes import Graphs, LeafState, Operands
 from .recording import Recording, Trouble
-from .sites import Where
+from .sites import NOWHERE, Where
 
 _TROUBLES: dict[str, Trouble] = {
     "backward through the graph a second time": "freed",
@@ -133,6 +133,16 @@ class Recorder:
             uses_grad=uses_grad,
             **facts,
         )
+
+    def clip(self, where: Where, parameters: Sequence[torch.Tensor], is_spent: bool) -> None:
+        """Call it before their gradients are clipped."""
+        pairs = [(self.graphs.as_leaf(one, where[0])[1], one) for one in parameters]
+        self._note_zeroed(where, pairs)
+        leaves = [leaf.number for leaf, _ in pairs]
+        self.logbook.event("clip", *where, leaves=leaves, is_spent=is_spent)
+
+    def scaling(self, undoes: bool) -> None:
+        self.logbook.event("scaling", NOWHERE, None, undoes=undoes)
 
     def share_gradient(self, where: Where, giver: torch.Tensor, taker: torch.Tensor) -> None:
         """Call it after `taker.grad = giver.grad`, as from a worker's model to the shared one."""

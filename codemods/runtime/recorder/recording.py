@@ -49,6 +49,8 @@ class RecordedEvent(NamedTuple):
         "backward",
         "step",
         "zero",
+        "clip",
+        "scaling",
         "share",
         "keep",
         "snapshot",

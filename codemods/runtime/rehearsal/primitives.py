@@ -27,6 +27,9 @@ class Primitives:
     def report(self, harm: str) -> None:
         stage.record_error(stage.statement, RuntimeWarning(harm))
 
+    def note_scaling(self, undoes: bool) -> None:
+        stage.recorder.scaling(undoes)
+
     def call_hook(self, owner: Any, name: str, *args: Any) -> Any:
         is_defined = not isinstance(owner, Placeholder) and hasattr(type(owner), name)
         return call_back(stage.call_site, getattr(owner, name), *args) if is_defined else None

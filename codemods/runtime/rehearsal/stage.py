@@ -123,6 +123,9 @@ class Stage:
         place = sites.site_at(site), self._level
         self.recorder.step(place, parameters, optimizer=id(optimizer), **facts)
 
+    def clipped(self, parameters: Sequence[torch.Tensor], is_spent: bool) -> None:
+        self.recorder.clip((sites.site_at(self.call_site), self._level), parameters, is_spent)
+
     def written(self, leaf: torch.Tensor) -> None:
         """A write to a leaf is an update by hand, once training has begun."""
         place = sites.site_at(self.statement), self._level

@@ -24,7 +24,7 @@ from ..cells import MISSING
 from ..holders import snapshot_of_self
 from ..machine import Machine, is_trainable
 from ..search.iterations import Iteration
-from . import unseen_parts
+from . import clipping, unseen_parts
 
 
 @functools.cache
@@ -91,4 +91,5 @@ _PRIMITIVES = {
     "may_require_grad": _may_require_grad,
     "call_hook": _call_hook,
     "iterations": _iterations,
+    "note_scaling": clipping.note_scaling,
 }

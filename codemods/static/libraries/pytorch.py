@@ -26,6 +26,7 @@ from ..abstract_values import (
 from ..holders import holders_in
 from ..machine import Machine
 from . import (
+    clipping,
     compiling,
     distributions,
     module_tree,
@@ -198,6 +199,7 @@ _SPECIAL: dict[str, Handler] = {
     "compile": compiling.wrap,
     "backward": optimization.backward,
     "grad": optimization.grad,
+    **dict.fromkeys(("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_"), clipping.clip),
     "DataLoader": _loader,
     "TensorDataset": _tensor_dataset,
     "vector_to_parameters": _load_vector,

@@ -39,6 +39,8 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
         return strings.made_of(callee, *args) if is_rewording else plain_from(callee)
     name = m.name_of(m.frame.site) or cell.name
     last = name.rpartition(".")[2]
+    if not m.seen.has_lent and any(map(_has_gradients, (*args, *kwargs.values()))):
+        m.seen.has_lent = any(level.kind == "loop" for level in m.frame.stack)
     if _logs(m, name, operands):
         return unknown()
     if cell.unseen.is_imported:
@@ -70,6 +72,15 @@ def call(m: Machine, callee: Opaque, args: list[Value], kwargs: Keywords) -> Val
         if type(first) is Opaque and first.node and own not in first.node.origin.weights:
             proofs.used_as_input(first)
     return Opaque(result.cell)
+
+
+def _has_gradients(value: Value) -> bool:
+    if type(value) is Instance:
+        return True  # an optimizer, a network, or what may hold one
+    first = value.items[0] if type(value) is Seq and value.items else value
+    if type(first) is Opaque:
+        return first.cell.is_network or (first is not value and first.cell.leaf is not None)
+    return isinstance(first, Instance | Closure | Bound)
 
 
 def _logs(m: Machine, name: str, operands: list[Opaque]) -> bool:
@@ -125,7 +136,9 @@ def _note_optimizer(m: Machine, result: Opaque, args: list[Value], kwargs: Keywo
     if type(first) is Seq and first.items:
         listed = list(opaques_in(first))
         if listed and all(value.cell.leaf for value in listed) and len(args) <= 2:
-            result.cell.unseen = Unseen(optimizer=optimization.make_optimizer(m, first))
+            optimizer = optimization.make_optimizer(m, first)
+            optimizer.is_unseen = True
+            result.cell.unseen = Unseen(optimizer=optimizer)
     elif is_optimizer(m, first):
         result.cell.unseen = Unseen(wraps_optimizer=True)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...core.driver import Driver
 from ...core.faults import Fault, Lingering, Overwrite, Place, Scenario, Span
+from ...core.gradient_faults import WrongGradient
 from ...detect.diagnose import diagnose
 from ...files.project import Project
 from ...files.sharing import sharing_of
@@ -15,6 +16,7 @@ from ..guess.assumptions import Assumptions
 from ..guess.names import NameGuesser
 from ..interpreter import Interpreter
 from .decisions import Path
+from .oversights import may_overlook
 
 
 class Start(NamedTuple):
@@ -52,6 +54,8 @@ def faults_of(start: Start, runs: list[Interpreter]) -> list[Fault]:
     others = {identity: fault for fault, _ in by_use for identity in fault.identities}
     faults = []
     for fault, index in found:
+        if isinstance(fault, WrongGradient) and may_overlook(runs[index], fault):
+            continue
         other = next((others[key] for key in fault.identities if key in others), None)
         faults.append(_explained(fault, other, runs[index], start.driver))
     return faults

@@ -30,3 +30,7 @@ def iterations(loader: Any, owner: Any) -> Iterable[tuple[int, Any]]:
 def report(harm: str) -> None:
     """Notes what the real library would silently get wrong here. Only a rehearsal has this."""
     warnings.warn(harm, stacklevel=2)
+
+
+def note_scaling(undoes: bool) -> None:
+    """Notes that a loss is scaled, or that gradients are unscaled."""

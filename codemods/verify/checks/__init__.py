@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ...core.faults import Export, Lost, Overwrite
 from ...core.findings import Evidence, Method
+from ...core.gradient_faults import WrongGradient
 from ...live.history import History
 from ..trial import Trial
 from . import learning, preserved, shown, summed, symptoms, whole
 from .comparison import Comparison, Unproven
 from .course import course_of
+from .ledger import check_gradients
 from .registered import check_parameters_learn
 from .same_program import check_runs_as_written
 
@@ -23,6 +25,9 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
             return check_parameters_learn(trial.fault, before, after, method)
         if isinstance(trial.fault, Overwrite | Export):
             was, passed = check_runs_as_written(trial, before, after)
+            return Evidence("verified", method, f"In the original, {was}.", tuple(passed))
+        if isinstance(trial.fault, WrongGradient):
+            was, passed = check_gradients(trial.fault, before, after, method)
             return Evidence("verified", method, f"In the original, {was}.", tuple(passed))
         runs = Comparison(trial, summed.as_summed(trial, before), after, method)
         headline = symptoms.check_fault_is_gone(runs)

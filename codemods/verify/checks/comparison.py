@@ -19,6 +19,7 @@ from ...core.faults import (
     overlaps,
 )
 from ...core.findings import Method, Verdict
+from ...core.gradient_faults import WrongGradient
 from ...files.shifts import inverse, shift_span
 from ...live.history import History
 from ..trial import Trial
@@ -97,6 +98,8 @@ def shows_fault(trial: Trial, before: History) -> bool:
         return shows_loss(trial.fault, before)
     if trial.fault.is_refusal:
         return bool(refusal_at(trial.fault, before))
+    if isinstance(trial.fault, WrongGradient):
+        return bool(before.at(trial.fault.backward.span))
     is_leak = isinstance(trial.fault, Leak)
     return bool(leaks(trial, before) if is_leak else _faulty_backwards(trial, before))
 

@@ -16,6 +16,7 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
+from ...recorder.clipping import watch_clipping
 from ...recorder.recorder import trouble_of
 from ..control import Control
 from ..importer import Outside
@@ -105,6 +106,7 @@ def set_up() -> tuple[Control, Outside, dict[str, Any]]:
     nn.modules.module.register_module_parameter_registration_hook(_register)
     register_optimizer_step_pre_hook(training.before_step)
     register_optimizer_step_post_hook(training.after_step)
+    watch_clipping(training.clipped)
     if stage.plan["clones_saved"]:
         torch.autograd.graph.saved_tensors_hooks(_cloned, lambda saved: saved).__enter__()
     Watch().__enter__()  # type: ignore[no-untyped-call]

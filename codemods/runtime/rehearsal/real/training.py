@@ -108,6 +108,11 @@ def _note_step(site: Site, optimizer: Any) -> None:
         stage.stepped(site, optimizer, parameters, flat=_flat(parameters))
 
 
+def clipped(parameters: list[torch.Tensor], is_spent: bool) -> None:
+    with unwatched():
+        stage.clipped(parameters, is_spent)
+
+
 def _flat(parameters: list[torch.Tensor]) -> list[int]:
     """The positions of those whose gradient is exactly zero."""
     gradients = enumerate(() if state.is_meta else (one.grad for one in parameters))

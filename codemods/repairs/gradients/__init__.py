@@ -1,0 +1,1 @@
+"""Repairs that change which gradient a step gets."""
