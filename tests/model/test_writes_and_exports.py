@@ -18,6 +18,7 @@ for batch in batches:
     ("body", "rules"),
     [
         ("h = net(batch).tanh(); part = h[:1]; part += 1; h.sum().backward()", ["inplace-write"]),
+        ("h = net(batch).tanh(); p = h[..., 0]; p += 1; h.sum().backward()", ["inplace-write"]),
         ("h = net(batch).tanh(); part = h[rows]; part += 1; h.sum().backward()", []),
         ("b = batch.to(0); h = net(b['x']); b['y'] = b['y'] * 2; h.sum().backward()", []),
         ("h = net(batch); out = Backbone()(h); h += 1; out.sum().backward()", []),

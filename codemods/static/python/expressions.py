@@ -80,6 +80,10 @@ def _attribute(m: Machine, node: ast.Attribute) -> Value:
 
 def _subscript(m: Machine, node: ast.Subscript) -> Value:
     owner, index = evaluate(m, node.value), evaluate(m, node.slice)
+    if type(index) is Seq and type(node.slice) is ast.Tuple:
+        for position, part in enumerate(node.slice.elts[: len(index.items)]):
+            if getattr(part, "value", None) is ...:  # anywhere else, it is an unknown value
+                index.items[position] = Slice(None, None, None)
     m.frame.site = node
     return subscripts.get_item(m, owner, index)
 
