@@ -104,5 +104,5 @@ def test_a_name_never_decides_between_two_patches(check):
 def test_names_that_change_nothing_leave_the_patch(check):
     start = "probe_opt = optim.Adam(probe.parameters())\n"
     start += "main_opt = optim.Adam(encoder.parameters())\n"
-    [finding] = check(PROBING, start)
+    [finding] = check(PROBING.replace("; main_opt.step()", ""), start)
     assert patch_of(finding) == ".detach()" and not by_name(finding)
