@@ -38,6 +38,7 @@ def judge(trial: Trial, before: History, after: History, method: Method) -> Evid
         preserved.check_routes(runs)
         whole.check_operations_survive(runs)
         whole.check_nothing_is_left_cut(runs)
+        whole.check_value_is_renewed(runs)
         whole.check_no_term_cancels(runs)
         summed.check_sum(runs)
         learning.check_learning_goes_on(runs)

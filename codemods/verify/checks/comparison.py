@@ -44,7 +44,7 @@ class Comparison:
         self.passed: list[str] = []
         self.unchecked: list[str] = []
         self._undo = inverse(trial.edits, trial.before)
-        self.patched = self._patched_spans()
+        self.patched = patched_spans(trial)
         faulty = _faulty_backwards(trial, before)
         parting = _parting(before, after) if trial.effect != "merge" else None
         # Past the fault, other numbers may take a run another way, as through a longer episode.
@@ -60,18 +60,6 @@ class Comparison:
             raise Unproven("inconclusive", "The patched run ended before it met the fault.")
         if not faulty and not isinstance(self.fault, Leak):
             raise Unproven("inconclusive", "The original did not show the fault.")
-
-    def _patched_spans(self) -> list[Span]:
-        """What the edits wrote, in the positions of the patched text."""
-        spans = []
-        for edit in self._undo:
-            source = self.trial.after.source(edit.path)
-            text = source.text[edit.start : edit.end]
-            start = edit.start + len(text) - len(text.lstrip())
-            if text.strip():
-                end = start + len(text.strip())
-                spans.append(Span(edit.path, *source.position(start), *source.position(end)))
-        return spans
 
     def in_original(self, span: Span) -> Span:
         """Where a span of the patched text was before the repair."""
@@ -90,6 +78,19 @@ def _parting(before: History, after: History) -> int | None:
         return None
     marks = zip(before.observations["marks"], after.observations["marks"], strict=False)
     return next((k for k, (was, now) in enumerate(marks) if was[1] != now[1]), None)
+
+
+def patched_spans(trial: Trial) -> list[Span]:
+    """What the edits wrote, in the positions of the patched text."""
+    spans = []
+    for edit in inverse(trial.edits, trial.before):
+        source = trial.after.source(edit.path)
+        text = source.text[edit.start : edit.end]
+        start = edit.start + len(text) - len(text.lstrip())
+        if text.strip():
+            end = start + len(text.strip())
+            spans.append(Span(edit.path, *source.position(start), *source.position(end)))
+    return spans
 
 
 def shows_fault(trial: Trial, before: History) -> bool:

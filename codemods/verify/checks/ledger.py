@@ -43,6 +43,8 @@ def check_gradients(
         length = min(len(before.backwards), len(after.backwards))
         before, after = before.first(length), after.first(length)
     steps = [step for step in before.steps if overlaps(step.site, fault.step.span)]
+    if fault.kind == "empty" and len(after.steps) > len(before.steps) + 1:
+        raise Unproven("refuted", "With the repair, the optimizer steps more often.")
     if fault.kind in ("empty", "misdirected"):
         suspects = _fed(after.steps) - _fed(before.steps)
         if any(step.fed for step in steps) and fault.kind == "empty":

@@ -109,9 +109,20 @@ def check_gradients_are_not_zero(runs: Comparison) -> None:
 
 
 def check_value_is_kept(runs: Comparison) -> None:
-    """Taking a cut out changes no number, unless a shape does, and then the loss broadcasts."""
-    if runs.trial.effect == "reconnect" and (runs.method == "run" or runs.before.observations):
-        first = runs.faulty[0]
+    """Taking a cut out changes no number, unless a shape does, and then the loss broadcasts.
+
+    Nor does a reset change the first loss, before which there is nothing to clear.
+    """
+    seen = runs.before.observations, runs.after.observations
+    if runs.trial.effect not in ("reconnect", "reset") or not runs.faulty:
+        return
+    first = runs.faulty[0]
+    if runs.trial.effect == "reset":
+        first = runs.before.at(runs.before.backwards[first].site)[0]
+        draws = {run["marks"][first][0] for run in seen if run}
+        if first == runs.faulty[0] or len(draws) != 1:
+            return
+    if runs.method == "run" or seen[0]:
         was, now = (run.backwards[first].loss for run in (runs.before, runs.after))
         if not same(was, now, 1e-4):
             raise Unproven("refuted", f"The repair changes the loss at {runs.place(first)}.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.faults import Leak, Severed, overlaps
+from ...core.faults import Leak, Reuse, Severed, overlaps
 from ...files.shifts import shift_span
 from .comparison import LEAK, Comparison, Unproven, counted, fewer, leaks, same, where
 
@@ -109,6 +109,8 @@ def check_nothing_is_hidden(runs: Comparison) -> None:
         return
     if runs.trial.effect != "retain":
         raise Unproven("refuted", "It adds `retain_graph=True`, which only hides the fault.")
+    if isinstance(runs.fault, Reuse) and runs.fault.constant:
+        raise Unproven("refuted", "It sends a gradient through a value that is a constant.")
     for index in runs.faulty:
         first = min(after[index].met, default=index)
         between = (step for step in runs.after.steps if first < step.after <= index)

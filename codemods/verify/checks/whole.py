@@ -6,8 +6,10 @@ import ast
 
 from ...core.faults import Leak, Reuse, Span, overlaps
 from ...files.project import Project
+from ...files.shifts import shift_span
 from ...live.history import History
-from .comparison import Comparison, Unproven, where
+from ..trial import Trial
+from .comparison import Comparison, Unproven, patched_spans, where
 
 _CUTS = ("detach", "item")
 
@@ -72,6 +74,17 @@ def check_no_term_cancels(runs: Comparison) -> None:
         )
 
 
+def check_value_is_renewed(runs: Comparison) -> None:
+    """A value that is meant to follow its parameters must not be computed once again."""
+    fault, trial = runs.fault, runs.trial
+    if not (isinstance(fault, Reuse) and fault.constant and trial.effect == "recompute"):
+        return
+    if fault.loop and fault.loop.is_in_file and fault.used.stack[-1:] == fault.backward.stack[-1:]:
+        loop = shift_span(fault.loop, trial.edits, trial.before, trial.after)
+        if not any(overlaps(span, loop) for span in runs.patched):
+            raise Unproven("refuted", "With the repair, the value is still computed only once.")
+
+
 def check_leak_keeps_values(runs: Comparison) -> None:
     """A leak computes the right numbers, and a run on faked data cannot show that they stay."""
     fault = runs.fault
@@ -83,8 +96,11 @@ def check_leak_keeps_values(runs: Comparison) -> None:
 
 def check_nothing_is_left_cut(runs: Comparison) -> None:
     """The original has no routes to compare with, so a cut that the patch writes is suspect."""
-    if runs.trial.effect != "reconnect" or not _writes_a_cut(runs):
+    if runs.trial.effect != "reconnect" or not (cuts := written_cuts(runs.trial)):
         return
+    backward = runs.after.backwards[runs.faulty[0]]
+    if any(overlaps(site, cut) for cut in cuts for site in (backward.site, *backward.through)):
+        raise Unproven("inconclusive", "The repair writes a cut into the loss that it reconnects.")
     steps = runs.after.steps_following(runs.faulty[0]).values() if runs.faulty else ()
     fed = {leaf for step in runs.after.steps for leaf in step.fed}
     if starved := {leaf for step in steps for leaf in step.unfed} - fed:
@@ -94,14 +110,15 @@ def check_nothing_is_left_cut(runs: Comparison) -> None:
         )
 
 
-def _writes_a_cut(runs: Comparison) -> bool:
-    for written in runs.patched:
-        for node in ast.walk(runs.trial.after.source(written.path).tree):
+def written_cuts(trial: Trial) -> list[Span]:
+    """The calls of `detach` and `item` that the patch adds, in the positions of its text."""
+    found = []
+    for written in patched_spans(trial):
+        for node in ast.walk(trial.after.source(written.path).tree):
             if isinstance(node, ast.Call) and _name(node) in _CUTS:
                 end = _span(written.path, node.func)[3:5]
-                if written[1:3] < end <= written[3:5]:
-                    return True
-    return False
+                found += [_span(written.path, node)] * (written[1:3] < end <= written[3:5])
+    return found
 
 
 def _name(node: ast.expr) -> str:
