@@ -46,15 +46,21 @@ def _is_repeated_in_loop(project: Project, fault: Reuse) -> bool:
     """As `model(x)` before the loop and in it, with the same `x`."""
     if fault.loop is None or not fault.loop.is_in_file:
         return False
-    loop = file_at(project, fault.loop).node(fault.loop)
-    again = {ast.dump(node) for node in ast.walk(loop) if isinstance(node, ast.Call)}
+    file, used = file_at(project, fault.loop), fault.used.span
+    parts = [file.node(fault.loop)]
+    if used.is_in_file and not fault.loop.contains(used):  # a helper of the loop takes the value
+        theirs = file_at(project, used)
+        parts.append(theirs.function(theirs.statement(used)))
+    again = {ast.dump(n) for part in parts for n in ast.walk(part) if isinstance(n, ast.Call)}
     spans = {span for place in fault.rebuild.places[:1] for span in place.spans}
     earlier = (
         file_at(project, span).at(span)
         for span in spans
         if span.is_in_file and not fault.loop.contains(span)
     )
-    return any(isinstance(n, ast.Call) and n.args and ast.dump(n) in again for n in earlier)
+    calls = (n for n in earlier if isinstance(n, ast.Call) and n.args)
+    is_apart = (call for call in calls if all(call not in ast.walk(part) for part in parts))
+    return any(ast.dump(call) in again for call in is_apart)
 
 
 def _shared(project: Project, cut: Reuse, kept: Reuse) -> list[Reading]:

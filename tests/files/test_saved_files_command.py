@@ -20,9 +20,9 @@ optimizer = torch.optim.SGD(rnn.parameters(), lr=0.1)
 state = (torch.zeros(1, 4, 2), torch.zeros(1, 4, 2))
 total = 0
 
-for step in range(100):
+for step, chunk in enumerate(torch.randn(100, 3, 4, 2)):
     optimizer.zero_grad()
-    output, state = rnn(torch.randn(3, 4, 2), state)
+    output, state = rnn(chunk, state)
     loss = output.pow(2).mean()
     loss.backward()
     optimizer.step()

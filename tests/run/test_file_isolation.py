@@ -203,8 +203,8 @@ CARRIES_STATE = """
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     assert not os.path.exists("last.pt"), "it would resume"
     hidden = None
-    for step in range(4):
-        output, hidden = model(torch.randn(3, 2, 4), hidden)
+    for step, chunk in enumerate(torch.randn(4, 3, 2, 4)):
+        output, hidden = model(chunk, hidden)
         optimizer.zero_grad()
         output.pow(2).mean().backward()
         optimizer.step()

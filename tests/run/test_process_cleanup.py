@@ -52,6 +52,7 @@ def test_nothing_outlives_gradmend(protection, tmp_path, how):
         cwd=folder,
         env=environment(TMPDIR=str(temporary), GRADMEND_PROTECTION=protection),
         stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell may ignore it
     )
     assert eventually(lambda: len(processes_of(tmp_path)) == 2)
     os.kill(process.pid, how)
