@@ -53,7 +53,10 @@ def state_of(
     training: Training, iteration: Stack, held: list[Held], value: Node, old: Collection[Node]
 ) -> State:
     cycle = _cycle(training, iteration, value)
-    ticks = {tick for n in cycle for tick in n.stack[len(iteration) :] if tick.kind == "loop"}
+    # A short loop is over time too if it goes through one layer again, and not through several.
+    layers = [weights for node in cycle for weights in node.weights]
+    kinds = ("loop", "short") if len(set(layers)) < len(layers) else ("loop",)
+    ticks = {tick for node in cycle for tick in node.stack[len(iteration) :] if tick.kind in kinds}
     return State(
         _resets(training, iteration, held, value),
         _spans_iterations(training, iteration),

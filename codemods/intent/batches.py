@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
@@ -15,9 +16,16 @@ from ..rewrites.parsed_file import ParsedFile
 from ..torchspec import table
 
 # `listed` is taken in turn from something of which no more is known; `same` is a sequence that
-# each iteration goes through from its start.
-Order = Literal["shuffled", "consecutive", "listed", "drawn", "same", "none"]
-_STRONGEST_FIRST: tuple[Order, ...] = ("shuffled", "consecutive", "listed", "drawn", "same")
+# each iteration goes through from its start; `noise` is drawn, but no target belongs to it.
+Order = Literal["shuffled", "consecutive", "listed", "drawn", "noise", "same", "none"]
+_STRONGEST_FIRST: tuple[Order, ...] = (
+    "shuffled",
+    "consecutive",
+    "listed",
+    "drawn",
+    "noise",
+    "same",
+)
 
 # Of torch, NumPy and `random`.
 _SHUFFLING = """randperm permutation RandomSampler SubsetRandomSampler WeightedRandomSampler choice
@@ -49,12 +57,22 @@ class Batches:
             # Noise that is drawn for each tick disturbs a process, and is no sequence of its own.
             around = (node for node in file.lineage(code) if isinstance(node, ast.For | ast.While))
             around = (node for node in around if getattr(node, "iter", None) is not code)
-            yield "drawn" if next(around) is loop else "none"
+            if next(around) is loop:
+                yield "drawn" if self._gives_a_target(code, bool(helpers)) else "noise"
         if any(path_of(call.func) == "next" for call in calls):
             yield "listed"
         for name in sorted(set(map(variable_of, reads(code))) - self._seen):
             self._seen.add(name)
             yield from self._sources_of(name, reader)
+
+    def _gives_a_target(self, draw: ast.AST, is_by_helper: bool) -> bool:
+        """A sample is scored against something that comes with it. Noise only drives a process."""
+        names = binds(draw) - {holder.expression for holder in self._fault.holders}
+        if names != binds(draw):
+            return False
+        uses = (node for node in ast.walk(self._loop) if isinstance(node, ast.Name))
+        counts = Counter(node.id for node in uses if isinstance(node.ctx, ast.Load))
+        return (is_by_helper and len(names) > 1) or any(counts[name] > 1 for name in names)
 
     def _sources_of(self, name: str, reader: ast.AST) -> Iterator[Order]:
         loop = self._loop

@@ -8,7 +8,7 @@ from ..core.faults import Reuse, Span
 from ..files.project import Project
 from ..repairs.phrases import listed
 from ..repairs.proposals import Proposal, attempt, file_at, in_frame, loop_of
-from ..rewrites.dataflow import binds, path_of, reads
+from ..rewrites.dataflow import binds, overlap, path_of, reads, writes
 from ..rewrites.parsed_file import CannotRewrite, ParsedFile
 from .batches import Batches
 from .reading import Reading
@@ -74,12 +74,23 @@ def readings(project: Project, fault: Reuse) -> list[Reading]:
     if independent and is_whole and (is_local or state.layers or state.is_ever_cleared):
         objection = f"{independent}, and state would pass between unrelated sequences"
         return [reset, detach._replace(objection=objection)]
-    if independent or elsewhere:
+    if independent or elsewhere or (order == "none" and _is_scored_at_end(file, fault, advance)):
         return [detach, reset]
     if order == "consecutive":
         objection = "the batches are consecutive parts of one sequence"
         return [detach, reset._replace(objection=objection)]
     return goes_on
+
+
+def _is_scored_at_end(file: ParsedFile, fault: Reuse, advance: ast.expr) -> bool:
+    """A rollout without data, of which only the last state counts, may be one experiment each."""
+    rollout = next((node for node in file.lineage(advance) if isinstance(node, ast.For)), None)
+    if rollout is None or file.span(rollout) == fault.loop:
+        return False
+    block = file.block(rollout)
+    later = set().union(*map(reads, block[block.index(rollout) + 1 :]))
+    results = {name for name in writes(rollout) if overlap(later, [name])}
+    return results <= {holder.expression for holder in fault.holders}
 
 
 def _maker(project: Project, span: Span) -> str:

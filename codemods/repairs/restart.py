@@ -84,6 +84,8 @@ def _by_its_owner(project: Project, fault: Lingering, names: set[str]) -> list[N
                 return [Template("RESET()", RESET=f"{owner}.{name}")]
         for statement in methods["__init__"].body if "__init__" in methods else ():
             match statement:
+                case ast.Assign([target], ast.Constant(None)) if {path_of(target)} == own:
+                    return [Template("STATE = None", STATE=min(names))]
                 case ast.Assign([target], ast.Call(ast.Attribute(ast.Name("self"), name), [], [])):
                     if name in plain and {path_of(target)} == own:
                         maker = f"{owner}.{name}"

@@ -45,11 +45,12 @@ BY_CELL = ("for tick in x:", "    h = cell(tick, h)", "loss = h.sum()", UPDATE)
         ("order = torch.randperm(90)", "for i in range(0, 90, 9):", "x = data[order[i:]]", "Start"),
         ("", "for i in range(0, 90, 9):", "x = data[i : i + 9]", "Detach"),
         ("", "for i in range(90):", "x = random.choice(data)", "Start"),
-        ("", "for i in range(90):", "x = torch.randn(5, 4, 2)", "Start"),
+        ("", "for i in range(90):", "x = torch.randn(5, 4, 2); y = x.sum()", "Start"),
+        ("", "for i in range(90):", "x = torch.randn(5, 4, 2)", "Detach"),
         (
-            "def draw():\n    return torch.rand(5, 4, 2)",
+            "def draw():\n    return torch.rand(5, 4, 2), 1",
             "for i in range(90):",
-            "x = draw()",
+            "x, y = draw()",
             "Start",
         ),
         ("", "for clean in data.split(9):", "x = clean + torch.randn_like(clean)", "Detach"),
@@ -136,3 +137,13 @@ def test_a_value_follows_its_network_where_that_needs_it(tmp_path, value, loss, 
 def test_a_helper_does_not_hide_that_the_stream_goes_on(tmp_path, helper, body):
     steps = loop("for i in range(90):", *body, "loss = out.sum()", UPDATE)
     assert outcome(tmp_path, f"{helper}\nh = torch.zeros(1, 3)\n{steps}") == "Detach"
+
+
+@pytest.mark.parametrize(
+    ("tick", "loss", "expected"),
+    [("pass", "h.sum()", "Detach or Start"), ("cost = cost + h.sum()", "cost", "Detach")],
+)
+def test_a_rollout_that_is_scored_at_its_end_may_be_one_experiment(tmp_path, tick, loss, expected):
+    rollout = loop("for t in range(9):", "h = (net.weight * h).tanh()", tick)
+    steps = loop("for i in range(90):", "cost = 0", rollout, f"loss = {loss}", UPDATE)
+    assert outcome(tmp_path, f"h = torch.ones(3, 2)\n{steps}") == expected
