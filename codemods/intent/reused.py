@@ -8,6 +8,7 @@ from ..core.faults import Reuse
 from ..files.project import Project
 from ..repairs.phrases import listed
 from ..repairs.proposals import file_at
+from ..rewrites.dataflow import path_of
 from .reading import Reading
 
 
@@ -46,11 +47,11 @@ def _is_repeated_in_loop(project: Project, fault: Reuse) -> bool:
     """As `model(x)` before the loop and in it, with the same `x`."""
     if fault.loop is None or not fault.loop.is_in_file:
         return False
-    file, used = file_at(project, fault.loop), fault.used.span
-    parts = [file.node(fault.loop)]
-    if used.is_in_file and not fault.loop.contains(used):  # a helper of the loop takes the value
-        theirs = file_at(project, used)
-        parts.append(theirs.function(theirs.statement(used)))
+    file = file_at(project, fault.loop)
+    loop = file.node(fault.loop)
+    called = {path_of(n.func).rpartition(".")[2] for n in ast.walk(loop) if isinstance(n, ast.Call)}
+    functions = (node for node in ast.walk(file.tree) if isinstance(node, ast.FunctionDef))
+    parts = [loop, *(function for function in functions if function.name in called)]
     again = {ast.dump(n) for part in parts for n in ast.walk(part) if isinstance(n, ast.Call)}
     spans = {span for place in fault.rebuild.places[:1] for span in place.spans}
     earlier = (

@@ -50,6 +50,8 @@ def _repair(project: Project, fault: Reuse, where: str, spares: bool) -> Proposa
     for event in filter(None, (fault.expiry, fault.step, *fault.rebuild.creations)):
         if any(file.span(unit).contains(span) for unit in units for span in event.spans):
             raise CannotRewrite("the forward pass's statement also creates or trains parameters")
+    if any(_runs_a_backward(project, place, depth) for place in places):
+        raise CannotRewrite("the function that makes the forward pass also runs a backward")
     plan = Relocation(file, units, anchor)
     noise = Noise(project, fault, file)
     in_new = input_changes(file, fault, units, noise)
@@ -68,6 +70,15 @@ def _repair(project: Project, fault: Reuse, where: str, spares: bool) -> Proposa
     changes.append(Insert(file, anchor, plan.in_their_contexts(lines)))
     caveat = statistics_caveat(project, fault) if plan.copied else ""
     return Proposal(_description(fault, plan, spares) + caveat, "recompute", changes)
+
+
+def _runs_a_backward(project: Project, place: Place, depth: int) -> bool:
+    """Whether a function that is called below `depth`, on the way to this place, does."""
+    inner = Place(place.span, place.stack[depth:]).spans[1:]
+    files = ((file_at(project, span), span) for span in inner if span.is_in_file)
+    functions = (file.function(file.statement(span)) for file, span in files if file.at(span))
+    nodes = (node for function in functions for node in ast.walk(function))
+    return any(isinstance(node, ast.Attribute) and node.attr == "backward" for node in nodes)
 
 
 def _depth_of_factory(project: Project, fault: Reuse, places: list[Place]) -> int:

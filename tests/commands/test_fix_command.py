@@ -9,6 +9,7 @@ from harness import ROOT, Terminal, git, make_repository, write_files
 from programs import LEAKY, MENDED, SPREAD, notebook
 
 
+@pytest.mark.slow
 def test_the_shipped_gan_crashes_gets_a_verified_repair_and_then_trains(gradmend, tmp_path):
     def train():
         return subprocess.run([sys.executable, "gan.py"], cwd=tmp_path, capture_output=True)

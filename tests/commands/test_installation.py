@@ -67,6 +67,7 @@ def test_the_wheel_is_whole_and_verifies_under_another_python(clone, tmp_path):
     assert (project / "train.py").read_text() == MENDED
 
 
+@pytest.mark.slow
 def test_a_git_url_installs(clone, tmp_path):
     install(f"git+{clone.as_uri()}", tmp_path / "env")
     project = write_files(tmp_path / "project", {"train.py": LEAKY, **NAMESAKES})
@@ -75,6 +76,7 @@ def test_a_git_url_installs(clone, tmp_path):
     assert (project / "train.py").read_text() == MENDED
 
 
+@pytest.mark.slow
 def test_pre_commit_runs_both_hooks(clone, tmp_path):
     config = f"""\
 repos:

@@ -11,6 +11,8 @@ from programs import LEAKY, MENDED
 from saved_forms import EDITORS, cell_sources, notebook
 
 # Its repairs both change a line and add one.
+pytestmark = pytest.mark.xdist_group("saved files")
+
 PROGRAM = """\
 import torch
 from torch import nn

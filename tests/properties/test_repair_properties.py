@@ -17,6 +17,7 @@ REPAIRS = [case for case in SCRIPTS if case.expect == "repair"]
 # As the first round writes them, these get only advice. Any other loss fails, and so does a gain.
 LOST = {
     "epoch-total-over-inner-time-loop",
+    "upscaler-mean-score-outlives-judge-step",
     "skipgram-log-window",
     "inpainting-losses-dict-critic-stepped-first",
     "molecule-minibatch-loss-not-cleared",

@@ -162,6 +162,7 @@ def test_torchrun_with_two_processes(tmp_path, gradmend):
     assert "for 5 optimizer steps; `optimizer` got gradients" in finding["fix"]["evidence"]
 
 
+@pytest.mark.slow
 def test_ranks_meet_without_a_network_namespace_too(watch, monkeypatch):
     if not is_permitted("landlock"):
         pytest.skip("this system does not permit Landlock")
