@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/gradmend diff examples/gan.py; test $$? -eq 1
 
 # For a part of it: make test ARGS="tests/commands"
-# A few slow ones, such as the installs, run only with: make test ARGS="-m slow"
+# The slowest, which install or start many real runs, run only with: make test ARGS="-m slow"
 # Tests start the command hundreds of times, so compile it once even where Python caches nothing.
 test: $(READY)
 	$(BIN)/python -m compileall -q codemods

@@ -49,6 +49,7 @@ def install(requirement, folder):
     return [folder / "bin/gradmend"]
 
 
+@pytest.mark.slow
 def test_the_wheel_is_whole_and_verifies_under_another_python(clone, tmp_path):
     succeed(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, clone)
     [wheel] = tmp_path.glob("*.whl")

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from gradmend.verify.trial import Trial
 from real_runs import PYTHON, write_project
 
@@ -41,6 +42,7 @@ def test_a_crash_that_needs_the_compiler_is_found_and_refutes_the_flag(watch):
     assert watched.program.run(patched).compiled.steps == 4
 
 
+@pytest.mark.slow
 def test_a_run_knows_a_replica_and_refutes_the_flag_even_with_one_rank(watch, monkeypatch):
     main = """
         import torch

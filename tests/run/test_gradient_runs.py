@@ -1,5 +1,6 @@
 """The real program shows a wrong gradient too, and proves its repair."""
 
+import pytest
 from harness import run_gradmend
 from programs import training_loop
 from real_runs import PYTHON
@@ -11,6 +12,7 @@ LEAK_AND_SCALED_CLIPPING = (
 )
 
 
+@pytest.mark.slow
 def test_a_real_run_finds_and_verifies_both_rules(tmp_path):
     (tmp_path / "train.py").write_text(training_loop(LEAK_AND_SCALED_CLIPPING))
     ran = run_gradmend("diff", "--format=json", "--run", f"{PYTHON} train.py", cwd=tmp_path)

@@ -261,6 +261,7 @@ def texts(folder):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.slow
 def test_only_a_run_finds_and_repairs_it(name, tmp_path):
     hidden = PROGRAMS[name]
     library = write_project(tmp_path / "library", {"looper.py": LIBRARY})

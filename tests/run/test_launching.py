@@ -145,6 +145,7 @@ def test_a_run_that_was_cut_short_names_the_flag_to_raise(tmp_path, gradmend):
     assert "raise --steps" in " ".join(ran.err.split())
 
 
+@pytest.mark.slow
 def test_torchrun_with_two_processes(tmp_path, gradmend):
     main = """
         import torch.distributed

@@ -1,5 +1,6 @@
 """The real program can refute a repair, and vouches only for what it ran."""
 
+import pytest
 from gradmend.verify.trial import Trial
 from real_runs import PYTHON, write_project
 
@@ -59,6 +60,7 @@ def test_wrong_repairs_are_refuted_and_unreached_ones_unproven(watch):
     assert unreached.verdict == "inconclusive" and "never reached" in unreached.summary
 
 
+@pytest.mark.slow
 def test_a_program_that_does_not_repeat_itself_refutes_nothing(watch):
     main = f"""{UPDATE}
     import os
@@ -92,6 +94,7 @@ def test_a_run_overrules_a_rehearsal(tmp_path, gradmend):
     assert "total += loss.detach()" in gradmend("diff", "--run", f"{PYTHON} main.py").out
 
 
+@pytest.mark.slow
 def test_one_crash_hides_the_next(tmp_path, gradmend):
     main = f"""{UPDATE}
     def distil(teacher, student):

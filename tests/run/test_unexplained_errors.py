@@ -1,5 +1,6 @@
 """An error of torch's that gradmend cannot explain is quoted, and blamed on nothing."""
 
+import pytest
 from real_runs import PYTHON, write_project
 
 RESIDUAL = """\
@@ -27,6 +28,7 @@ def test_a_spoilt_activation_is_not_blamed_on_another_network(tmp_path, gradmend
     assert "shared-graph" not in told and "No findings" not in told
 
 
+@pytest.mark.slow
 def test_a_write_and_an_export_in_sight_are_repaired_on_the_real_program(tmp_path, gradmend):
     program = RESIDUAL.replace("exec('out += x')", "out += x") + "    print(out.numpy())\n"
     write_project(tmp_path, {"main.py": program})
